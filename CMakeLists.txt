@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.22)
+project(sinter VERSION 0.1.0 LANGUAGES CXX)
+
+option(SINTER_BUILD_PROGRAMS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_OBJECT_PER_FILE "Compile each .ipp file alone, so that an edit rebuilds least" OFF)
+
+find_package(Threads REQUIRED)
+find_path(SINTER_BOOST_INCLUDE boost/hana.hpp REQUIRED)
+set(cuda_roots ${SINTER_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+find_path(SINTER_CUDA_INCLUDE nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
+find_library(SINTER_NVRTC NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12
+             HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib REQUIRED)
+
+add_library(sinter INTERFACE)
+add_library(sinter::sinter ALIAS sinter)
+target_compile_features(sinter INTERFACE cxx_std_20)
+target_include_directories(sinter INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sinter SYSTEM INTERFACE ${SINTER_CUDA_INCLUDE} ${SINTER_BOOST_INCLUDE})
+target_link_libraries(sinter INTERFACE ${SINTER_NVRTC} Threads::Threads ${CMAKE_DL_LIBS})
+
+if(SINTER_OBJECT_PER_FILE)
+  set(unit_pattern *.ipp)
+else()
+  set(unit_pattern src.hpp)
+endif()
+file(GLOB units CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include/sinter
+     include/sinter/*/${unit_pattern})
+foreach(unit IN LISTS units)
+  string(MAKE_C_IDENTIFIER ${unit} name)
+  file(CONFIGURE OUTPUT units/${name}.cpp CONTENT "#include \"sinter/${unit}\"\n")
+  list(APPEND unit_sources ${PROJECT_BINARY_DIR}/units/${name}.cpp)
+endforeach()
+
+add_library(sinter_compiled STATIC EXCLUDE_FROM_ALL ${unit_sources})
+add_library(sinter::compiled ALIAS sinter_compiled)
+set_target_properties(sinter_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_definitions(sinter_compiled PUBLIC SINTER_SEPARATE_COMPILATION)
+target_link_libraries(sinter_compiled PUBLIC sinter)
+
+if(SINTER_BUILD_PROGRAMS)
+  set(warnings -Wall -Wextra -Werror)
+  target_compile_options(sinter_compiled PRIVATE ${warnings})
+  add_compile_options(${warnings})
+  enable_testing()
+  add_subdirectory(tests)
+endif()

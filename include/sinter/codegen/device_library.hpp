@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sinter/support/config.hpp"
+
+namespace sinter::detail {
+
+/// One named piece of CUDA text: a type, a function or an overload set.
+struct DeviceDefinition {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// Functions that hold inline PTX. The emulator has a host twin of each.
+std::span<const DeviceDefinition> ptxLibrary();
+/// The narrow float types, conversions, and the functions that pointwise operations call.
+std::span<const DeviceDefinition> mathLibrary();
+/// Vector accesses and index arithmetic.
+std::span<const DeviceDefinition> accessLibrary();
+/// Reductions across threads and blocks, and the grid barrier.
+std::span<const DeviceDefinition> collectiveLibrary();
+
+/// `code` after the definitions that it names, directly or through others, each once and after
+/// those that it needs. The PTX functions stand inside `#ifndef SINTER_EMULATED`.
+std::string withDeviceLibrary(std::string_view code);
+
+/// Whether generated code must not use `identifier` for a tensor: a C++ keyword, or a name that
+/// CUDA or the device library defines.
+bool isReservedName(std::string_view identifier);
+
+}  // namespace sinter::detail

@@ -1,0 +1,2 @@
+// The definitions of this folder.
+#pragma once

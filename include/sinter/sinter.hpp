@@ -1,0 +1,11 @@
+// The whole of sinter but its test harness, which is <sinter/harness.hpp>.
+#pragma once
+
+#include "sinter/kernel/target.hpp"
+#include "sinter/scalar/data_type.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/shape.hpp"
+
+#ifndef SINTER_SEPARATE_COMPILATION
+#include "sinter/definitions.hpp"
+#endif
