@@ -2,6 +2,9 @@
 #pragma once
 
 #include "sinter/kernel/target.hpp"
+#include "sinter/runtime/argument.hpp"
+#include "sinter/runtime/device.hpp"
+#include "sinter/runtime/tensor.hpp"
 #include "sinter/scalar/data_type.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/shape.hpp"

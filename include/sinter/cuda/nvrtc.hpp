@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sinter/support/config.hpp"
+
+namespace sinter::detail::cuda {
+
+/// As the driver writes versions: 12.9 is 12090.
+int nvrtcRelease();
+
+/// Every option that compileCubin passes. Capability 90 selects sm_90a.
+std::vector<std::string> compileOptions(int computeCapability);
+
+/// Needs no GPU, and may run on several threads at once. Throws CompileError with NVRTC's log.
+std::string compileCubin(const std::string& source, int computeCapability,
+                         const std::vector<std::string>& extraOptions = {});
+
+}  // namespace sinter::detail::cuda
