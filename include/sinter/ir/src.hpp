@@ -1,2 +1,5 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/ir/graph.ipp"
+#include "sinter/ir/schedule_types.ipp"

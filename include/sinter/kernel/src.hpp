@@ -2,3 +2,4 @@
 #pragma once
 
 #include "sinter/kernel/launch.ipp"
+#include "sinter/kernel/signature.ipp"

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "sinter/kernel/kernel.hpp"
+
+namespace sinter::detail {
+
+/// The kernel as CUDA source that includes no header, with the device functions that it uses.
+std::string cudaText(const Kernel& kernel);
+
+}  // namespace sinter::detail
