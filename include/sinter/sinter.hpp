@@ -1,6 +1,7 @@
 // The whole of sinter but its test harness, which is <sinter/harness.hpp>.
 #pragma once
 
+#include "sinter/dsl/fusion.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
 #include "sinter/runtime/device.hpp"
