@@ -1,2 +1,9 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/codegen/access_library.ipp"
+#include "sinter/codegen/collective_library.ipp"
+#include "sinter/codegen/collective_text.ipp"
+#include "sinter/codegen/device_library.ipp"
+#include "sinter/codegen/ptx_library.ipp"
+#include "sinter/codegen/source_text.ipp"

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "sinter/codegen/device_library.hpp"
+
+namespace sinter::detail {
+
+SINTER_DECL std::span<const DeviceDefinition> accessLibrary() {
+  static constexpr DeviceDefinition definitions[] = {
+      {"copyVector", R"cuda(
+// One aligned access on each side.
+template <int Bytes>
+__device__ __forceinline__ void copyVector(void* to, const void* from) {
+  static_assert(Bytes == 2 || Bytes == 4 || Bytes == 8 || Bytes == 16);
+#ifdef SINTER_EMULATED
+  __sinterCopyVector(to, from, Bytes);
+#else
+  if constexpr (Bytes == 16) {
+    *static_cast<uint4*>(to) = *static_cast<const uint4*>(from);
+  } else if constexpr (Bytes == 8) {
+    *static_cast<uint2*>(to) = *static_cast<const uint2*>(from);
+  } else if constexpr (Bytes == 4) {
+    *static_cast<unsigned*>(to) = *static_cast<const unsigned*>(from);
+  } else {
+    *static_cast<unsigned short*>(to) = *static_cast<const unsigned short*>(from);
+  }
+#endif
+})cuda"},
+      {"floorDiv", R"cuda(
+// For b > 0.
+template <class A, class B>
+__device__ __forceinline__ auto floorDiv(A a, B b) {
+  return a / b - (a % b < 0);
+})cuda"},
+      {"floorMod", R"cuda(
+// For b > 0.
+template <class A, class B>
+__device__ __forceinline__ auto floorMod(A a, B b) {
+  const auto rest = a % b;
+  return rest < 0 ? rest + b : rest;
+})cuda"},
+      {"ceilDiv", R"cuda(
+// For b > 0.
+template <class A, class B>
+__device__ __forceinline__ auto ceilDiv(A a, B b) {
+  return a / b + (a % b > 0);
+})cuda"},
+      {"minIndex", R"cuda(
+template <class A, class B>
+__device__ __forceinline__ auto minIndex(A a, B b) {
+  return a < b ? a : b;
+})cuda"},
+      {"maxIndex", R"cuda(
+template <class A, class B>
+__device__ __forceinline__ auto maxIndex(A a, B b) {
+  return a < b ? b : a;
+})cuda"},
+      {"fastDiv", R"cuda(
+// n / d for 0 <= n < 2^31, where shift = ceil(log2 d) and
+// multiplier = 2^32 * (2^shift - d) / d + 1.
+__device__ __forceinline__ int fastDiv(int n, unsigned multiplier, int shift) {
+  return static_cast<int>((__umulhi(n, multiplier) + n) >> shift);
+})cuda"},
+  };
+  return definitions;
+}
+
+}  // namespace sinter::detail
