@@ -1,2 +1,5 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/cuda/driver.ipp"
+#include "sinter/cuda/nvrtc.ipp"

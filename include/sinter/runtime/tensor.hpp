@@ -56,7 +56,7 @@ class Tensor {
   static Tensor fromHost(Device device, DataType dtype, const Shape& sizes,
                          const std::vector<T>& rowMajor, Location where = Location::current());
 
-  /// Any strides. Never waits: the memory may be used on `stream`, or after that stream's work.
+  /// Any strides. Does not wait: the memory may be used on `stream`, or after that stream's work.
   static Tensor empty(Device device, const TensorSpec& spec, Stream stream = {},
                       Location where = Location::current());
 

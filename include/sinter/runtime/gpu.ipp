@@ -1,0 +1,172 @@
+#pragma once
+
+#include <utility>
+
+#include "sinter/runtime/gpu.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace gpus {
+
+using cuda::check;
+using cuda::driver;
+
+SINTER_DECL int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check(driver().deviceGetAttribute(&value, which, device), "query the GPU");
+  return value;
+}
+
+SINTER_DECL Target targetOf(CUdevice device) {
+  Target target;
+  target.smCount = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.sharedBytesPerBlock =
+      attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.computeCapability = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                             attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  target.sharedBytesPerSm =
+      attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+  target.threadsPerSm = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  target.l2Bytes = attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  return target;
+}
+
+SINTER_DECL void makePool(Gpu& gpu, CUdevice device, int ordinal) {
+  CUmemPoolProps properties{};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.handleTypes = CU_MEM_HANDLE_TYPE_NONE;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  properties.location.id = ordinal;
+  check(driver().memPoolCreate(&gpu.pool, &properties), "create a memory pool");
+
+  std::size_t total = 0;
+  check(driver().deviceTotalMem(&total, device), "query the GPU");
+  cuuint64_t threshold = total / 8;  // The pool gives back free memory beyond this size.
+  check(driver().memPoolSetAttribute(gpu.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold),
+        "configure a memory pool");
+  // Otherwise an allocation could make its stream wait for unrelated work.
+  int allow = 0;
+  check(driver().memPoolSetAttribute(gpu.pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                                     &allow),
+        "configure a memory pool");
+}
+
+SINTER_DECL void makeFaultWord(Gpu& gpu) {
+  void* word = nullptr;
+  check(driver().memHostAlloc(&word, sizeof(unsigned), CU_MEMHOSTALLOC_DEVICEMAP),
+        "allocate mapped memory");
+  gpu.faultOnHost = static_cast<unsigned*>(word);
+  *gpu.faultOnHost = 0;
+  CUdeviceptr address = 0;
+  check(driver().memHostGetDevicePointer(&address, word, 0), "map host memory");
+  gpu.faultOnDevice = fromDeviceAddress<unsigned>(address);
+}
+
+SINTER_DECL void makeStreams(Gpu& gpu) {
+  check(driver().streamCreate(&gpu.transfers, CU_STREAM_NON_BLOCKING), "create a stream");
+  check(driver().streamCreate(&gpu.frees, CU_STREAM_NON_BLOCKING), "create a stream");
+  for (int index = 0; index < laneCount; ++index) {
+    Lane& lane = gpu.lanes[index];
+    lane.bit = LaneSet{1} << index;
+    check(driver().eventCreate(&lane.event, CU_EVENT_DISABLE_TIMING), "create an event");
+  }
+}
+
+SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
+  const cuda::RelaxedCapture relaxed;
+  auto gpu = std::make_unique<Gpu>();
+  CUdevice device = 0;
+  check(driver().deviceGet(&device, ordinal), "open the GPU", where);
+  std::array<char, 256> name{};
+  check(driver().deviceGetName(name.data(), name.size() - 1, device), "query the GPU", where);
+  gpu->name = concat(name.data(), " (cuda:", ordinal, ")");
+  gpu->target = targetOf(device);
+  check(driver().devicePrimaryCtxRetain(&gpu->context, device), "open the GPU's context", where);
+
+  struct Restore {
+    PFN_cuCtxSetCurrent_v4000 set = driver().ctxSetCurrent;
+    CUcontext previous = nullptr;
+    ~Restore() { set(previous); }
+  } restore;
+  check(driver().ctxGetCurrent(&restore.previous), "read the current context", where);
+  check(driver().ctxSetCurrent(gpu->context), "enter the GPU's context", where);
+  makePool(*gpu, device, ordinal);
+  makeStreams(*gpu);
+  makeFaultWord(*gpu);
+  return gpu;
+}
+
+SINTER_DECL std::shared_ptr<Capture> attachCapture(CUgraph graph) {
+  using Owner = std::shared_ptr<Capture>;
+  Owner capture = std::make_shared<Capture>();
+  auto owner = std::make_unique<Owner>(capture);
+  CUuserObject object = nullptr;
+  const CUhostFn destroy = [](void* pointer) { delete static_cast<Owner*>(pointer); };
+  check(driver().userObjectCreate(&object, owner.get(), destroy, 1,
+                                  CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
+        "tie memory to a graph");
+  [[maybe_unused]] const Owner* const nowTheDrivers = owner.release();
+  const CUresult status =
+      driver().graphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  if (status != CUDA_SUCCESS) driver().userObjectRelease(object, 1);
+  check(status, "tie memory to a graph");
+  return capture;
+}
+
+}  // namespace gpus
+
+SINTER_DECL Gpu& openGpu(int ordinal, Location where) {
+  int count = 0;
+  cuda::check(cuda::driver(where).deviceGetCount(&count), "count the GPUs", where);
+  if (ordinal < 0 || ordinal >= count) {
+    fail<DeviceError>(where, concat("there is no GPU ", ordinal, ": the driver sees ", count),
+                      "count from 0, and check CUDA_VISIBLE_DEVICES");
+  }
+  struct Opened {
+    std::mutex mutex;
+    std::map<int, std::unique_ptr<Gpu>> gpus;
+  };
+  static auto* const opened = new Opened;
+  const std::lock_guard lock(opened->mutex);
+  std::unique_ptr<Gpu>& gpu = opened->gpus[ordinal];
+  if (!gpu) gpu = gpus::make(ordinal, where);
+  return *gpu;
+}
+
+SINTER_DECL void waitForContext(Gpu& gpu, Location where) {
+  std::vector<CUmodule> modules;
+  {
+    const std::lock_guard lock(gpu.records);
+    modules.swap(gpu.retiredModules);
+  }
+  cuda::check(cuda::driver().ctxSynchronize(), "wait for the GPU", where);
+  for (CUmodule module : modules) cuda::driver().moduleUnload(module);
+}
+
+SINTER_DECL std::shared_ptr<Capture> captureOf(Gpu& gpu, CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuda::check(cuda::driver().streamIsCapturing(stream, &status), "use the stream");
+  if (status == CU_STREAM_CAPTURE_STATUS_NONE) return nullptr;
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  cuda::check(cuda::driver().streamGetCaptureInfo(stream, &status, &id, &graph, nullptr, nullptr),
+              "use the stream");
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+    cuda::failWith(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "use the stream");
+  }
+  {
+    const std::lock_guard lock(gpu.records);
+    if (const auto found = gpu.captures.find(id); found != gpu.captures.end()) {
+      if (std::shared_ptr<Capture> known = found->second.lock()) return known;
+    }
+  }
+  // If two threads get here at once, the graph owns both records and either serves.
+  std::shared_ptr<Capture> capture = gpus::attachCapture(graph);
+  const std::lock_guard lock(gpu.records);
+  std::erase_if(gpu.captures, [](const auto& entry) { return entry.second.expired(); });
+  gpu.captures[id] = capture;
+  return capture;
+}
+
+}  // namespace sinter::detail

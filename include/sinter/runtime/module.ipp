@@ -1,0 +1,170 @@
+#pragma once
+
+#include <array>
+#include <utility>
+
+#include "sinter/cuda/nvrtc.hpp"
+#include "sinter/emulator/program.hpp"
+#include "sinter/runtime/gpu.hpp"
+#include "sinter/runtime/module.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace modules {
+
+inline constexpr int sharedBytesWithoutOptIn = 48 * 1024;
+inline constexpr int portableClusterSize = 8;
+
+SINTER_DECL int attribute(CUfunction function, CUfunction_attribute which) {
+  int value = 0;
+  cuda::check(cuda::driver().funcGetAttribute(&value, which, function), "query a kernel");
+  return value;
+}
+
+/// A LaunchConfig in the driver's terms.
+class DriverLaunch {
+ public:
+  DriverLaunch(const LaunchConfig& launch, CUstream stream) {
+    config_.gridDimX = static_cast<unsigned>(launch.grid[0]);
+    config_.gridDimY = static_cast<unsigned>(launch.grid[1]);
+    config_.gridDimZ = static_cast<unsigned>(launch.grid[2]);
+    config_.blockDimX = static_cast<unsigned>(launch.block[0]);
+    config_.blockDimY = static_cast<unsigned>(launch.block[1]);
+    config_.blockDimZ = static_cast<unsigned>(launch.block[2]);
+    config_.sharedMemBytes = static_cast<unsigned>(launch.sharedBytes);
+    config_.hStream = stream;
+    if (launch.clusterSize > 1) {
+      auto& cluster = add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
+      cluster.x = launch.clusterSize;
+      cluster.y = cluster.z = 1;
+    }
+    if (launch.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  }
+  DriverLaunch(const DriverLaunch&) = delete;
+  DriverLaunch& operator=(const DriverLaunch&) = delete;
+
+  const CUlaunchConfig* config() const { return &config_; }
+
+ private:
+  CUlaunchAttributeValue& add(CUlaunchAttributeID id) {
+    config_.attrs = attributes_.data();
+    CUlaunchAttribute& attribute = attributes_[config_.numAttrs++];
+    attribute.id = id;
+    return attribute.value;
+  }
+
+  CUlaunchConfig config_{};
+  std::array<CUlaunchAttribute, 2> attributes_{};
+};
+
+SINTER_DECL std::string describe(const LaunchConfig& launch) {
+  return concat("grid ", join(launch.grid, "x"), ", block ", join(launch.block, "x"), ", ",
+                launch.sharedBytes, " shared bytes, cluster ", launch.clusterSize,
+                launch.cooperative ? ", cooperative" : "");
+}
+
+}  // namespace modules
+
+SINTER_DECL Module::Module(Device device, std::string entry)
+    : device_(device), entry_(std::move(entry)) {}
+
+SINTER_DECL Module::~Module() {
+  if (module_ == nullptr) return;
+  // Unloading now could pull the code from under queued work, or spoil a capture.
+  Gpu& gpu = *gpuOf(device_);
+  const std::lock_guard lock(gpu.records);
+  gpu.retiredModules.push_back(module_);
+}
+
+SINTER_DECL std::shared_ptr<Module> Module::load(Device device, const std::string& source,
+                                                 const std::string& entry) {
+  if (!device.isEmulator()) {
+    return loadCubin(device, cuda::compileCubin(source, device.target().computeCapability), entry);
+  }
+  std::shared_ptr<Module> module(new Module(device, entry));
+  module->program_ = std::make_unique<emulator::Program>(source, entry);
+  return module;
+}
+
+SINTER_DECL std::shared_ptr<Module> Module::loadCubin(Device device, const std::string& cubin,
+                                                      const std::string& entry) {
+  invariant(!device.isEmulator(), "the emulator runs no cubin");
+  const DeviceScope scope(device);
+  const cuda::RelaxedCapture relaxed;
+  std::shared_ptr<Module> module(new Module(device, entry));
+  CUmodule handle = nullptr;
+  cuda::check(cuda::driver().moduleLoadData(&handle, cubin.data()), "load the kernel " + entry);
+  module->module_ = handle;
+  CUfunction function = nullptr;
+  const CUresult status = cuda::driver().moduleGetFunction(&function, handle, entry.c_str());
+  if (status == CUDA_ERROR_NOT_FOUND) {
+    fail<CompileError>({}, concat("the source defines no kernel named `", entry, "`"),
+                       "declare it extern \"C\" __global__");
+  }
+  cuda::check(status, "load the kernel " + entry);
+  module->function_ = function;
+  module->registers_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  module->localBytes_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  module->staticSharedBytes_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  return module;
+}
+
+// Threads that race here set the same values.
+SINTER_DECL void Module::optIn(const LaunchConfig& launch) const {
+  const auto set = [&](CUfunction_attribute which, int value, std::atomic<bool>& done) {
+    const cuda::RelaxedCapture relaxed;
+    cuda::check(cuda::driver().funcSetAttribute(function_, which, value), "configure a kernel");
+    done = true;
+  };
+  if (launch.sharedBytes + staticSharedBytes_ > modules::sharedBytesWithoutOptIn && !largeShared_) {
+    set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        device_.target().sharedBytesPerBlock - staticSharedBytes_, largeShared_);
+  }
+  if (launch.clusterSize > modules::portableClusterSize && !largeClusters_) {
+    set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1, largeClusters_);
+  }
+}
+
+SINTER_DECL void Module::launch(const LaunchConfig& launch, void** arguments, Stream stream,
+                                const MemoryMap& forEmulator) const {
+  if (program_) {
+    program_->launch(launch, arguments, forEmulator);
+    return;
+  }
+  const StreamScope scope(device_, stream);
+  if (Capture* capture = scope.capture()) capture->keep(shared_from_this());
+  optIn(launch);
+  const modules::DriverLaunch translated(launch, stream.handle());
+  const CUresult status =
+      cuda::driver().launchKernelEx(translated.config(), function_, arguments, nullptr);
+  if (status != CUDA_SUCCESS) {
+    cuda::failWith(status, concat("launch ", entry_, " (", modules::describe(launch), ", ",
+                                  registers_, " registers)"));
+  }
+}
+
+SINTER_DECL std::int64_t Module::residentBlocks(const LaunchConfig& launch) const {
+  if (program_) return emulator::Program::residentBlocks(launch);
+  const Target target = device_.target();
+  if (launch.sharedBytes + staticSharedBytes_ > target.sharedBytesPerBlock) return 0;
+  const DeviceScope scope(device_);
+  const cuda::RelaxedCapture relaxed;
+  optIn(launch);
+  int count = 0;
+  if (launch.clusterSize > 1) {
+    const modules::DriverLaunch one(
+        {{launch.clusterSize, 1, 1}, launch.block, launch.sharedBytes, launch.clusterSize},
+        nullptr);
+    cuda::check(cuda::driver().occupancyMaxActiveClusters(&count, function_, one.config()),
+                "count resident clusters");
+    return std::int64_t{count} * launch.clusterSize;
+  }
+  const auto threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
+  cuda::check(cuda::driver().occupancyMaxActiveBlocksPerMultiprocessor(
+                  &count, function_, threads, static_cast<std::size_t>(launch.sharedBytes)),
+              "count resident blocks");
+  return std::int64_t{count} * target.smCount;
+}
+
+}  // namespace sinter::detail
