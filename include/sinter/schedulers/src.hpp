@@ -1,2 +1,4 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/schedulers/reflection.ipp"
