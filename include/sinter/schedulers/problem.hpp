@@ -13,7 +13,7 @@
 namespace sinter::detail {
 
 /// One way in which a kernel reads or writes global memory, over the axes of the iteration space.
-struct Access {
+struct MemoryAccess {
   TensorId tensor = {};  // the input or output
   /// The View through which an input is read at computed indices. None if consumers pair with it.
   TensorId view = {};
@@ -58,7 +58,7 @@ class Problem {
   std::optional<std::string> misfit;
   std::vector<Expr> extents;      // specialized
   std::vector<TensorId> tensors;  // the live ones, producers first
-  std::vector<Access> loads, stores;
+  std::vector<MemoryAccess> loads, stores;
   std::vector<OpId> reductions;  // producers first
 
   int rank() const { return length(extents); }
@@ -71,12 +71,12 @@ class Problem {
   /// The axes of the space that a reduction reduces, in ascending order.
   std::vector<int> reducedAxes(OpId reduction) const;
   /// Whether `access` varies along every axis, so that it moves as many elements as there are.
-  bool isFullSize(const Access& access) const;
+  bool isFullSize(const MemoryAccess& access) const;
 
   /// The most elements, a power of two up to `limit`, that `access` can move as one vector when
   /// `axes` (outermost first) are merged and the vector is split off their inner end. It is 1
   /// unless every vector is whole, aligned, contiguous and under one condition.
-  int vectorWidth(const Access& access, const std::vector<int>& axes, int limit) const;
+  int vectorWidth(const MemoryAccess& access, const std::vector<int>& axes, int limit) const;
 
  private:
   std::unordered_map<TensorId, std::vector<int>> axes_;

@@ -13,7 +13,7 @@ namespace sinter::detail {
 
 /// The copy that carries out an access: the one to vectorize or unroll.
 struct Mover {
-  Access access;
+  MemoryAccess access;
   /// For a load, the Local tensor that it fills. For a store, the output.
   TensorId tensor;
 };
