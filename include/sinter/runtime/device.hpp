@@ -4,7 +4,7 @@
 
 #include "sinter/kernel/target.hpp"
 #include "sinter/support/config.hpp"
-#include "sinter/support/location.hpp"
+#include "sinter/support/error.hpp"
 
 struct CUstream_st;
 
