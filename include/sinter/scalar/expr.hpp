@@ -142,7 +142,7 @@ namespace sinter::detail {
 /// The deepest nesting of an expression. More is a LimitError.
 inline constexpr int maxExprDepth = 2000;
 
-/// Seals a node as it is, with no simplification.
+/// Seals a node as it is, or as a constant if its bounds allow one value.
 Expr makeExpr(ExprNode node);
 
 /// A symbol that is fixed for a call. Sizes are at least 0.
@@ -170,6 +170,7 @@ Expr bitXor(const Expr& a, const Expr& b);
 Expr select(const Expr& condition, const Expr& whenTrue, const Expr& whenFalse);
 /// Whichever of two extents is not 1. Where neither is, a call has been checked to make them equal.
 Expr commonExtent(const Expr& a, const Expr& b);
+Expr commonExtent(const std::vector<Expr>& extents);
 
 // Conditions. One that bounds decide is the constant 0 or 1.
 Expr less(const Expr& a, const Expr& b);
@@ -192,11 +193,19 @@ Expr rebuild(const Expr& expr, std::vector<Expr> operands);
 /// operands are already rewritten, and returns it or its replacement.
 class Rewriter {
  public:
-  explicit Rewriter(std::function<Expr(const Expr&)> rule) : rule_(std::move(rule)) {}
+  explicit Rewriter(std::function<Expr(const Expr&)> rule);
+  /// Replaces, all at once, the symbols for which `value` gives an expression.
+  static Rewriter ofSymbols(std::function<std::optional<Expr>(const Symbol&)> value);
+
   Expr operator()(const Expr& expr);
+  /// Drops what it remembers, for a rule whose answers have changed.
+  void forget() { done_.clear(); }
 
  private:
-  std::function<Expr(const Expr&)> rule_;
+  using NodeRule = std::function<Expr(const Expr& node, std::vector<Expr> newOperands)>;
+  explicit Rewriter(NodeRule rule) : rule_(std::move(rule)) {}
+
+  NodeRule rule_;
   std::unordered_map<Expr, Expr> done_;
 };
 
@@ -221,5 +230,10 @@ bool provablyNonNegative(const Expr& expr);
 using SymbolNamer = std::function<std::string(const Symbol&)>;
 std::string defaultName(const Symbol& symbol);
 std::string toString(const Expr& expr, const SymbolNamer& name = {});
+
+/// C++ text for `expr`. `replace` may give any node's text, which must need no parentheses, and
+/// must give every symbol's.
+using NodeText = std::function<std::optional<std::string>(const Expr&)>;
+std::string exprText(const Expr& expr, const NodeText& replace);
 
 }  // namespace sinter::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "sinter/scalar/expr.hpp"
@@ -66,7 +66,7 @@ class Facts {
 
   std::vector<ArgumentValues> arguments_;
   std::vector<Expr> guards_;
-  std::unordered_set<Expr> guarded_;
+  std::unordered_map<Expr, bool> answers_;
   std::map<Symbol, Expr> unified_;
   Rewriter specializer_;
 };
