@@ -1,2 +1,5 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/analysis/axis_map.ipp"
+#include "sinter/analysis/dataflow.ipp"
