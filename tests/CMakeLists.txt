@@ -8,17 +8,47 @@ else()
   target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
-# One program for each folder of *_test.cpp files.
+add_library(test_settings INTERFACE)
+target_link_libraries(test_settings INTERFACE sinter::compiled test_main)
+target_include_directories(test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(test_settings INTERFACE -O0)
+
+# ccache does not cache what is built with a precompiled header, and saves more than it would.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  file(CONFIGURE OUTPUT nothing.cpp CONTENT "")
+  add_library(test_header OBJECT ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
+  target_link_libraries(test_header PRIVATE test_settings)
+  target_precompile_headers(test_header PRIVATE support/test.hpp <functional> <map> <unordered_map>)
+endif()
+
+# One program for each folder of *_test.cpp files, and one test for each file.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(stem ${source} NAME_WE)
   set(program test_${folder})
   if(NOT TARGET ${program})
     add_executable(${program})
-    target_link_libraries(${program} PRIVATE sinter::compiled test_main)
-    target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_compile_options(${program} PRIVATE -O0)
-    add_test(NAME ${folder} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${program} PRIVATE test_settings)
+    if(TARGET test_header)
+      target_precompile_headers(${program} REUSE_FROM test_header)
+    endif()
   endif()
   target_sources(${program} PRIVATE ${source})
+  add_test(NAME ${folder}/${stem} COMMAND ${program} --filenames-as-tags "[#${stem}]~[.]"
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/main.cpp)
+  add_executable(sinter_fuzz fuzz/main.cpp)
+  target_link_libraries(sinter_fuzz PRIVATE sinter::compiled)
+  target_include_directories(sinter_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
+
+get_filename_component(nvrtc_folder ${SINTER_NVRTC} DIRECTORY)
+add_test(NAME project/header_only
+         COMMAND tests/project/header_only/build_and_run ${CMAKE_CXX_COMPILER}
+                 ${SINTER_CUDA_INCLUDE} ${nvrtc_folder} ${CMAKE_CURRENT_BINARY_DIR}/header_only
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+# It compiles the library twice, so it starts first.
+set_tests_properties(project/header_only PROPERTIES COST 1000)
