@@ -1,7 +1,12 @@
 // The whole of sinter but its test harness, which is <sinter/harness.hpp>.
 #pragma once
 
+#include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/fusion.hpp"
+#include "sinter/dsl/normalizations.hpp"
+#include "sinter/dsl/pointwise.hpp"
+#include "sinter/dsl/reductions.hpp"
+#include "sinter/dsl/views.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
 #include "sinter/runtime/device.hpp"

@@ -2,4 +2,5 @@
 #pragma once
 
 #include "sinter/ir/graph.ipp"
+#include "sinter/ir/op_table.ipp"
 #include "sinter/ir/schedule_types.ipp"
