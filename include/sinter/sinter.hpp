@@ -7,6 +7,8 @@
 #include "sinter/dsl/pointwise.hpp"
 #include "sinter/dsl/reductions.hpp"
 #include "sinter/dsl/views.hpp"
+#include "sinter/exec/executable.hpp"
+#include "sinter/exec/plan.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
 #include "sinter/runtime/device.hpp"

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "sinter/exec/frame.hpp"
+#include "sinter/exec/launch_account.hpp"
+#include "sinter/runtime/scratch.hpp"
+#include "sinter/support/dump.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace frames {
+
+inline constexpr std::int64_t scratchAlignment = 256;
+
+template <class T>
+void put(std::uint64_t& word, T value) {
+  std::memcpy(&word, &value, sizeof value);
+}
+
+SINTER_DECL void* bufferAddress(const Variant& variant, const Frame& frame, int buffer) {
+  if (buffer < length(frame.bound)) return frame.bound[buffer].tensor->data();
+  return frame.arena + frame.slots[variant.intermediates[buffer - length(frame.bound)].offset];
+}
+
+SINTER_DECL void putValue(std::uint64_t& word, const Variant::Value& value, std::int64_t bits) {
+  if (value.real) {
+    storeNumber(&word, value.type, std::bit_cast<double>(bits));
+  } else if (value.type == DataType::Int32) {
+    put(word, static_cast<std::int32_t>(bits));
+  } else {
+    storeNumber(&word, value.type, bits);
+  }
+}
+
+SINTER_DECL void packParameters(const Variant& variant, const Variant::Launch& launch, Frame& frame,
+                                Device device) {
+  if (frame.words.size() < launch.values.size()) {
+    frame.words.resize(launch.values.size());
+    frame.parameters.resize(launch.values.size());
+  }
+  for (std::size_t place = 0; place < launch.values.size(); ++place) {
+    const Variant::Value& value = launch.values[place];
+    const std::int64_t bits = frame.slots[value.slot];
+    std::uint64_t& word = frame.words[place];
+    frame.parameters[place] = &word;
+    switch (value.kind) {
+      case Parameter::Kind::Buffer:
+        put(word, bufferAddress(variant, frame, value.buffer));
+        break;
+      case Parameter::Kind::Work:
+        put<void*>(word, frame.work + bits);
+        break;
+      case Parameter::Kind::Counters:
+        put<void*>(word, frame.zeroed + bits);
+        break;
+      case Parameter::Kind::Fault:
+        put<void*>(word, faultWord(device));
+        break;
+      case Parameter::Kind::Value:
+        putValue(word, value, bits);
+        break;
+      case Parameter::Kind::Multiplier:
+        put(word, divisorMagic(bits).multiplier);
+        break;
+      case Parameter::Kind::Shift:
+        put(word, divisorMagic(bits).shift);
+        break;
+    }
+  }
+}
+
+SINTER_DECL std::int64_t residentBlocks(const Module& module, const LaunchConfig& config,
+                                        std::atomic<std::uint64_t>& remembered) {
+  // Launch limits keep the threads within 11 bits and the shared bytes within 21.
+  const auto threads =
+      static_cast<std::uint64_t>(config.block[0] * config.block[1] * config.block[2]);
+  const std::uint64_t question = (static_cast<std::uint64_t>(config.sharedBytes) << 11U) | threads;
+  std::uint64_t packed = remembered.load(std::memory_order_relaxed);
+  if (packed >> 32U != question) {
+    const std::int64_t answer = std::min<std::int64_t>(module.residentBlocks(config), 0xffffffff);
+    packed = (question << 32U) | static_cast<std::uint64_t>(answer);
+    remembered.store(packed, std::memory_order_relaxed);
+  }
+  return static_cast<std::uint32_t>(packed);
+}
+
+}  // namespace frames
+
+SINTER_DECL std::unique_ptr<Frame>& FrameLease::idle() {
+  thread_local std::unique_ptr<Frame> frame;
+  return frame;
+}
+
+SINTER_DECL FrameLease::FrameLease() : frame_(std::move(idle())) {
+  if (!frame_) frame_ = std::make_unique<Frame>();
+  frame_->bound.clear();
+  frame_->form.overlaps.clear();
+}
+
+SINTER_DECL FrameLease::~FrameLease() { idle() = std::move(frame_); }
+
+SINTER_DECL void checkResidency(const Variant& variant, const Slots& slots, Location where) {
+  for (std::size_t place = 0; place < variant.launches.size(); ++place) {
+    const Variant::Launch& launch = variant.launches[place];
+    if (!launch.cooperative && launch.clusterSize == 1) continue;
+    const LaunchConfig config = launch.config(slots);
+    const std::int64_t needed =
+        launch.cooperative ? config.grid[0] * config.grid[1] * config.grid[2] : launch.clusterSize;
+    const std::int64_t held =
+        frames::residentBlocks(*launch.module, config, variant.residency[place]);
+    if (needed <= held) continue;
+    fail<LimitError>(
+        where,
+        concat("the kernel ", launch.entry, " needs ", needed,
+               " blocks at once, since they wait for each other, and the device holds ", held,
+               " such blocks"),
+        "bind fewer blocks, and loop over the rest in a serial axis");
+  }
+}
+
+SINTER_DECL void launchKernels(const Variant& variant, const Interface& interface, Frame& frame,
+                               Device device, Stream stream) {
+  // Kernels run one after another, so they share their work memory.
+  std::int64_t workBytes = 0;
+  std::int64_t zeroedBytes = 0;
+  for (const Variant::Launch& launch : variant.launches) {
+    workBytes = std::max(workBytes, frame.slots[launch.workBytes]);
+    zeroedBytes = std::max(zeroedBytes, frame.slots[launch.zeroedBytes]);
+  }
+  const std::int64_t arenaBytes = (frame.slots[variant.arenaBytes] + frames::scratchAlignment - 1) /
+                                  frames::scratchAlignment * frames::scratchAlignment;
+  const Scratch scratch(device, stream, static_cast<std::size_t>(arenaBytes + workBytes),
+                        static_cast<std::size_t>(zeroedBytes));
+  frame.arena = scratch.work;
+  frame.work = scratch.work + arenaBytes;
+  frame.zeroed = scratch.zeroed;
+
+  for (int argument = 0; argument < length(frame.bound); ++argument) {
+    const Tensor* tensor = frame.bound[argument].tensor;
+    const int output = argument - interface.inputCount;
+    const bool isView =
+        output >= 0 && !variant.outputs.empty() && variant.outputs[output].viewOf >= 0;
+    if (tensor != nullptr && !isView) noteUse(*tensor, stream, interface.ports[argument].written);
+  }
+  for (const Variant::Launch& launch : variant.launches) {
+    frames::packParameters(variant, launch, frame, device);
+    const LaunchConfig config = launch.config(frame.slots);
+    if (dumping(Dump::Launch)) dump(Dump::Launch, launch.entry, describeLaunch(launch, config));
+    if (dumping(Dump::Arguments)) {
+      dump(Dump::Arguments, launch.entry, describeArguments(variant, launch, frame));
+    }
+    launch.module->launch(
+        config, frame.parameters.data(), stream,
+        device.isEmulator() ? mapMemory(variant, launch, interface, frame) : MemoryMap());
+  }
+}
+
+}  // namespace sinter::detail

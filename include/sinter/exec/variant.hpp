@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sinter/exec/planning.hpp"
+#include "sinter/kernel/launch.hpp"
+#include "sinter/runtime/module.hpp"
+#include "sinter/scalar/tape.hpp"
+
+namespace sinter::detail {
+
+/// The values of a variant's expressions in one call.
+using Slots = std::vector<std::int64_t>;
+
+/// A Program with each expression replaced by the slot of one tape that computes it, so that a
+/// call does nothing symbolic. Only its atomics change once other threads can see it.
+struct Variant {
+  struct Value {
+    Parameter::Kind kind;
+    DataType type;
+    bool real;
+    int buffer;
+    int slot;
+  };
+  /// Named bytes of some larger block of memory.
+  struct Range {
+    std::string name;
+    int offset, bytes;
+  };
+  struct Launch {
+    std::string entry;
+    std::vector<Value> values;
+    std::array<int, 3> grid, block;
+    int sharedBytes, workBytes, zeroedBytes;
+    int clusterSize;
+    bool cooperative;
+    std::shared_ptr<Module> module = {};
+    // For people and the emulator.
+    std::vector<Parameter> parameters = {};
+    std::vector<int> parameterBytes = {};
+    std::vector<Range> sharedRanges = {};
+
+    LaunchConfig config(const Slots& slots) const;
+  };
+  struct Output {
+    DataType dtype;
+    std::vector<int> sizes, strides;
+    int viewOf;  // -1 if the call allocates it
+    int offset;
+
+    TensorSpec spec(const Slots& slots) const;
+  };
+
+  /// `argumentCount` is how many arguments a call of this form binds.
+  Variant(const PlannedCall& planned, CallForm form, int argumentCount);
+
+  /// Fills `slots`, and returns whether this variant serves the call.
+  bool serves(const Bindings& bound, const CallForm& callForm, Slots& slots) const;
+  /// Throws ArgumentError if `target` would refuse one of the launches.
+  void checkLimits(const Slots& slots, const Target& target, Location where) const;
+
+  CallForm form;
+  Tape tape;
+  std::vector<int> guards;
+  std::vector<Launch> launches;
+  std::vector<Output> outputs;
+  std::vector<Range> intermediates;
+  int arenaBytes = 0;
+
+  /// For each launch, the last answer of Module::residentBlocks, packed with its question.
+  mutable std::vector<std::atomic<std::uint64_t>> residency;
+  /// Whether a call has used it since the cache last looked for one to drop.
+  mutable std::atomic<bool> used = true;
+};
+
+}  // namespace sinter::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "sinter/exec/variant.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace variants {
+
+SINTER_DECL std::vector<int> addAll(Tape& tape, const std::vector<Expr>& exprs) {
+  std::vector<int> slots;
+  slots.reserve(exprs.size());
+  for (const Expr& expr : exprs) slots.push_back(tape.add(expr));
+  return slots;
+}
+
+SINTER_DECL std::array<int, 3> addAll(Tape& tape, const std::array<Expr, 3>& exprs) {
+  return {tape.add(exprs[0]), tape.add(exprs[1]), tape.add(exprs[2])};
+}
+
+SINTER_DECL Variant::Launch addLaunch(Tape& tape, const Signature& signature) {
+  Variant::Launch launch = {signature.entry,
+                            {},
+                            addAll(tape, signature.grid),
+                            addAll(tape, signature.block),
+                            tape.add(signature.sharedBytes),
+                            tape.add(signature.workBytes),
+                            tape.add(signature.zeroedBytes),
+                            signature.clusterSize,
+                            signature.cooperative};
+  launch.parameters = signature.parameters;
+  for (const Parameter& parameter : signature.parameters) {
+    launch.values.push_back({parameter.kind, parameter.type, parameter.value.isReal(),
+                             parameter.buffer, tape.add(parameter.value)});
+    launch.parameterBytes.push_back(tape.add(parameter.bytes));
+  }
+  for (const SharedRange& range : signature.sharedRanges) {
+    launch.sharedRanges.push_back({range.name, tape.add(range.offset), tape.add(range.bytes)});
+  }
+  return launch;
+}
+
+}  // namespace variants
+
+SINTER_DECL LaunchConfig Variant::Launch::config(const Slots& slots) const {
+  return {{slots[grid[0]], slots[grid[1]], slots[grid[2]]},
+          {slots[block[0]], slots[block[1]], slots[block[2]]},
+          slots[sharedBytes],
+          clusterSize,
+          cooperative};
+}
+
+SINTER_DECL TensorSpec Variant::Output::spec(const Slots& slots) const {
+  TensorSpec result = {dtype, {}};
+  for (const int size : sizes) result.sizes.push_back(slots[size]);
+  for (const int stride : strides) result.strides.push_back(slots[stride]);
+  return result;
+}
+
+SINTER_DECL Variant::Variant(const PlannedCall& planned, CallForm callForm, int argumentCount)
+    : form(std::move(callForm)), residency(planned.program.kernels.size()) {
+  std::unordered_set<Expr> seen = {Expr(1)};
+  for (const Expr& guard : planned.guards) {
+    if (seen.insert(guard).second) guards.push_back(tape.add(guard));
+  }
+  const Program& program = planned.program;
+  for (const ProgramKernel& kernel : program.kernels) {
+    launches.push_back(variants::addLaunch(tape, kernel.kernel.signature));
+  }
+  if (!form.outputsGiven) {
+    for (const ProgramOutput& output : program.outputs) {
+      outputs.push_back({output.dtype, variants::addAll(tape, output.sizes),
+                         variants::addAll(tape, output.strides), output.viewOf.value_or(-1),
+                         tape.add(output.offset)});
+    }
+  }
+  for (const Intermediate& buffer : program.intermediates) {
+    intermediates.push_back({buffer.name, tape.add(buffer.offset), tape.add(buffer.bytes)});
+  }
+  arenaBytes = tape.add(program.arenaBytes);
+  for (const auto& [symbol, slot] : tape.symbols()) {
+    invariant(symbol.kind <= SymbolKind::Real && symbol.number < argumentCount,
+              "a program uses a symbol that its calls do not give");
+  }
+}
+
+SINTER_DECL bool Variant::serves(const Bindings& bound, const CallForm& callForm,
+                                 Slots& slots) const {
+  if (callForm != form) return false;
+  if (length(slots) < tape.slotCount()) slots.resize(tape.slotCount());
+  tape.run({slots.data(), static_cast<std::size_t>(tape.slotCount())},
+           [&](const Symbol& symbol) { return bitsOf(bound, symbol); });
+  return std::all_of(guards.begin(), guards.end(), [&](int guard) { return slots[guard] != 0; });
+}
+
+SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
+                                      Location where) const {
+  for (const Launch& launch : launches) {
+    const std::optional<std::string> refusal = launchRefusal(launch.config(slots), target);
+    if (!refusal) continue;
+    std::vector<std::string> written;
+    for (const Parameter& parameter : launch.parameters) {
+      if (parameter.written) written.push_back(concat("`", parameter.name, "`"));
+    }
+    fail<ArgumentError>(where,
+                        concat("the kernel that writes ", join(written, ", "),
+                               " cannot be launched for these sizes: ", *refusal),
+                        "split the axis so that this part is bounded, or bind it to BIDx");
+  }
+}
+
+}  // namespace sinter::detail
