@@ -1,6 +1,9 @@
 // Checks fusions, schedules and schedulers against a reference evaluator. Needs no GPU.
 #pragma once
 
+#include "sinter/harness/checks.hpp"
+#include "sinter/harness/sweep.hpp"
+#include "sinter/harness/validate.hpp"
 #include "sinter/sinter.hpp"
 
 #ifndef SINTER_SEPARATE_COMPILATION

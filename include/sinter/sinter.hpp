@@ -8,6 +8,7 @@
 #include "sinter/dsl/reductions.hpp"
 #include "sinter/dsl/views.hpp"
 #include "sinter/exec/executable.hpp"
+#include "sinter/exec/inspect.hpp"
 #include "sinter/exec/plan.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
