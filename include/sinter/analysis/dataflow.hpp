@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "sinter/ir/graph.hpp"
@@ -38,5 +39,8 @@ class Dataflow {
   std::vector<int> firstSlot_;  // by tensor; siblings share a slot for each visible axis
   std::vector<bool> isUnmappable_, isPersistent_;  // by slot
 };
+
+/// The graph's Dataflow, in which `wanted` is live. It is worked out again only after a change.
+std::shared_ptr<const Dataflow> dataflowOf(Graph& graph, TensorId wanted = {});
 
 }  // namespace sinter::detail

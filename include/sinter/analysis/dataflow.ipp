@@ -209,4 +209,10 @@ SINTER_DECL std::vector<AxisId> Dataflow::persistentAxes(const Graph& graph,
   return axes;
 }
 
+SINTER_DECL std::shared_ptr<const Dataflow> dataflowOf(Graph& graph, TensorId wanted) {
+  std::shared_ptr<const Dataflow>& flow = graph.cache.flow;
+  if (!flow || !flow->describes(graph)) flow = std::make_shared<Dataflow>(graph);
+  return !wanted || flow->isLive(wanted) ? flow : std::make_shared<Dataflow>(graph, wanted);
+}
+
 }  // namespace sinter::detail

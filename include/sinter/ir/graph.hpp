@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -22,6 +23,21 @@ struct Update {
   TensorId input, value;
 };
 
+class Dataflow;
+
+/// An analysis that scheduling keeps from call to call. A copy of the graph starts without it.
+struct DataflowCache {
+  std::shared_ptr<const Dataflow> flow;
+
+  DataflowCache() = default;
+  DataflowCache(const DataflowCache& /*other*/) noexcept {}
+  DataflowCache& operator=(const DataflowCache& other) noexcept {
+    if (this != &other) flow.reset();
+    return *this;
+  }
+  ~DataflowCache() = default;
+};
+
 /// A fusion's tensors, operations and axes. A copy is a clone, with the same ids.
 class Graph {
  public:
@@ -35,6 +51,7 @@ class Graph {
   std::vector<Requirement> requirements;
   bool scheduled = false;  // whether any scheduling call has changed it
   int randomOperations = 0;
+  DataflowCache cache;
 
   Axis& operator[](AxisId id) { return axes[id]; }
   const Axis& operator[](AxisId id) const { return axes[id]; }

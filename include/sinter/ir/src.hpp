@@ -3,4 +3,5 @@
 
 #include "sinter/ir/graph.ipp"
 #include "sinter/ir/op_table.ipp"
+#include "sinter/ir/print.ipp"
 #include "sinter/ir/schedule_types.ipp"
