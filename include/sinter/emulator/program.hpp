@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,11 +20,14 @@ void* allocate(std::size_t bytes);
 void release(void* memory) noexcept;
 /// Records a write by the host.
 void markWritten(const void* begin, std::size_t bytes);
+/// Forgets earlier writes, for memory that is being reused.
+void markUnwritten(void* begin, std::size_t bytes);
 
 /// One kernel's CUDA text, built for the host.
 class Program {
  public:
-  /// `entry` names an `extern "C" __global__` function of `source`. Throws CompileError.
+  /// `entry` names an `extern "C" __global__` function of `source`. Throws CompileError. The
+  /// builds of recent sources are kept, so that a repeat costs nothing.
   Program(std::string_view source, const std::string& entry);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -38,7 +42,7 @@ class Program {
 
  private:
   struct Loaded;
-  std::unique_ptr<Loaded> loaded_;
+  std::shared_ptr<Loaded> loaded_;
 };
 
 }  // namespace sinter::detail::emulator

@@ -1,0 +1,182 @@
+// Asynchronous copies, mbarriers and stores to other blocks. A copy lands as late as it may.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "sinter/emulator/machine.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail::emulator::machine_copies {
+
+inline constexpr std::size_t mbarrierBytes = 8;
+inline constexpr unsigned largestCount = (1U << 20) - 1;
+
+}  // namespace sinter::detail::emulator::machine_copies
+
+namespace sinter::detail::emulator {
+
+SINTER_DECL void Machine::beginCopy(Block& owner, const Copy& copy, std::size_t alignment) {
+  requireAligned(copy.to, alignment);
+  if (copy.from != nullptr) {
+    requireAligned(copy.from, alignment);
+    requireRegion(copy.from, copy.bytes, false, false);
+    access(copy.from, copy.bytes, Reads);
+  }
+  track(owner, requireRegion(copy.to, copy.bytes, true, true), reinterpret_cast<Address>(copy.to),
+        copy.bytes, Writes);
+  stampShared(owner, copy.to, copy.bytes, inFlight);
+}
+
+SINTER_DECL void Machine::land(const Copy& copy, Tick tick) {
+  const void* const data = copy.from != nullptr ? static_cast<const void*>(copy.from) : &copy.word;
+  std::memcpy(copy.to, data, copy.bytes);
+  stampShared(*block_, copy.to, copy.bytes, 2 * tick);
+}
+
+SINTER_DECL void Machine::copyAsync(std::byte* to, const std::byte* from, std::size_t bytes) {
+  requireRegion(from, bytes, false, false);
+  const Copy copy = {.to = to, .from = from, .bytes = bytes, .group = thread_->committedGroups};
+  beginCopy(*block_, copy, bytes);
+  thread_->copies.push_back(copy);
+  thread_->hasExtras = true;
+}
+
+SINTER_DECL void Machine::waitForCopies(unsigned pendingGroups) {
+  auto& copies = thread_->copies;
+  auto next = copies.begin();
+  for (; next != copies.end() && thread_->committedGroups - next->group > pendingGroups; ++next) {
+    land(*next, currentTick());
+  }
+  copies.erase(copies.begin(), next);
+}
+
+SINTER_DECL void Machine::initMbarrier(const void* pointer, unsigned arrivals) {
+  using namespace machine_copies;
+  requireAligned(pointer, mbarrierBytes);
+  requireRegion(pointer, mbarrierBytes, true, true);
+  access(pointer, mbarrierBytes, Writes);
+  if (arrivals == 0 || arrivals > largestCount) {
+    fault(concat("an mbarrier cannot count ", arrivals, " arrivals"));
+  }
+  block_->mbarriers[pointer] = {newChannel(), arrivals, arrivals};
+}
+
+SINTER_DECL void Machine::invalidateMbarrier(const void* pointer) {
+  if (!mbarrierOf(*block_, pointer).copies.empty()) {
+    fault("invalidates an mbarrier whose copies have not been waited for");
+  }
+  access(pointer, machine_copies::mbarrierBytes, Writes);
+  block_->mbarriers.erase(pointer);
+}
+
+SINTER_DECL Machine::Mbarrier& Machine::mbarrierOf(Block& owner, const void* pointer) {
+  using machine_copies::mbarrierBytes;
+  const auto address = reinterpret_cast<Address>(pointer);
+  const Region& region = requireRegion(pointer, mbarrierBytes, true, true);
+  const auto found = owner.mbarriers.find(pointer);
+  if (found == owner.mbarriers.end()) {
+    fault(concat("the mbarrier at ", place(address), " is not initialised"));
+  }
+  track(owner, region, address, mbarrierBytes, Reads | Atomic);
+  return found->second;
+}
+
+SINTER_DECL void Machine::tryEndPhase(Mbarrier& mbarrier) {
+  if (mbarrier.missingArrivals != 0 || mbarrier.missingBytes != 0) return;
+  mbarrier.missingArrivals = mbarrier.arrivals;
+  mbarrier.version = mbarrier.channel->version();
+  ++mbarrier.phase;
+  ++progress_;
+  block_->stirred = true;
+}
+
+SINTER_DECL void Machine::arriveAtMbarrier(const void* pointer, unsigned expectedBytes) {
+  Mbarrier& mbarrier = mbarrierOf(*block_, pointer);
+  if (mbarrier.missingArrivals == 0) fault("an mbarrier gets more arrivals than it counts");
+  if (expectedBytes > machine_copies::largestCount) {
+    fault(concat("an mbarrier cannot count ", expectedBytes, " bytes"));
+  }
+  releaseTo(*mbarrier.channel, endStretch());
+  mbarrier.missingBytes += expectedBytes;
+  --mbarrier.missingArrivals;
+  tryEndPhase(mbarrier);
+}
+
+SINTER_DECL void Machine::waitForMbarrier(const void* pointer, unsigned parity) {
+  for (;; park(State::Mbarrier)) {
+    Mbarrier& mbarrier = mbarrierOf(*block_, pointer);
+    if (mbarrier.phase % 2 == parity % 2 && !mbarrier.copies.empty()) {
+      // Their data is ordered only for those who wait here, so they count as a thread of their own.
+      const Actor copier = {block_->number, Actor::firstCopy + now()};
+      const Tick tick = beginStretch(copier);
+      for (const Copy& copy : mbarrier.copies) {
+        land(copy, tick);
+        mbarrier.missingBytes -= static_cast<std::int64_t>(copy.bytes);
+      }
+      mbarrier.copies.clear();
+      mbarrier.channel->release(copier, now());
+      tryEndPhase(mbarrier);
+    }
+    if (mbarrier.phase % 2 != parity % 2) {
+      acquireFrom(*mbarrier.channel, mbarrier.version);
+      return;
+    }
+  }
+}
+
+SINTER_DECL void Machine::copyBulk(std::byte* to, const std::byte* from, std::size_t bytes,
+                                   const void* mbarrier) {
+  constexpr std::size_t unit = 16;
+  if (bytes == 0 || bytes % unit != 0) {
+    fault(concat("a bulk copy of ", bytes, " bytes is not a positive multiple of ", unit));
+  }
+  requireRegion(from, bytes, false, false);
+  const Copy copy = {.to = to, .from = from, .bytes = bytes};
+  beginCopy(*block_, copy, unit);
+  mbarrierOf(*block_, mbarrier).copies.push_back(copy);
+  block_->stirred = true;
+}
+
+SINTER_DECL void Machine::storeToPeer(std::byte* to, unsigned rank, unsigned word,
+                                      const void* mbarrier) {
+  if (rank >= clusterSize()) {
+    fault(concat("stores to block ", rank, " of a cluster of ", clusterSize()));
+  }
+  Block& peer = peers()[rank];
+  if (&peer != block_ && !block_->peersStarted) {
+    fault("stores to a block that may not have started, as no cluster barrier has passed");
+  }
+  if (peer.exited == peer.threads.size()) fault("stores to a block that has ended");
+  const Copy copy = {.to = to, .bytes = sizeof word, .word = word};
+  beginCopy(peer, copy, sizeof word);
+  if (mbarrier == nullptr) {
+    std::memcpy(sharedBytesOf(peer, to), &word, sizeof word);
+    stampShared(peer, to, sizeof word, 2 * currentTick());
+    if (&peer != block_) peer.peerStores.push_back(currentTick());
+    return;
+  }
+  Mbarrier& receiver = mbarrierOf(peer, mbarrier);
+  receiver.copies.push_back(copy);
+  releaseTo(*receiver.channel, endStretch());
+  peer.stirred = true;
+}
+
+/// A block's shared memory must outlast every store to it.
+SINTER_DECL void Machine::checkExit() {
+  Block& block = *block_;
+  std::erase_if(block.peerStores, [this](Tick tick) { return happenedBefore(tick); });
+  if (block.exited < block.threads.size()) return;
+  if (!block.peerStores.empty()) {
+    fault(concat("the block may have ended before a store to it by ",
+                 describe(actors_[block.peerStores.front()])));
+  }
+  for (const auto& [pointer, mbarrier] : block.mbarriers) {
+    if (mbarrier.copies.empty()) continue;
+    fault(concat("the block ends, and an asynchronous copy to ",
+                 place(reinterpret_cast<Address>(mbarrier.copies.front().to)),
+                 " has not been waited for"));
+  }
+}
+
+}  // namespace sinter::detail::emulator

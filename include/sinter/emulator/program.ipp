@@ -1,0 +1,114 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <list>
+#include <mutex>
+
+#include "sinter/emulator/hooks.hpp"
+#include "sinter/emulator/host_text.hpp"
+#include "sinter/emulator/machine.hpp"
+#include "sinter/emulator/program.hpp"
+#include "sinter/emulator/shared_object.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail::emulator {
+
+SINTER_DECL Target target() {
+  Target small = Target::h100();
+  small.smCount = 4;
+  return small;
+}
+
+struct Program::Loaded {
+  Image image;
+  std::unique_ptr<SharedObject> object;
+  std::mutex mutex;  // the image has one set of indices and shared variables
+
+  Loaded(std::string_view source, const std::string& entry) {
+    const HostText host = hostTextOf(source, entry);
+    variablesBeingLoaded = &image.sharedVariables;
+    object = std::make_unique<SharedObject>(host.text);
+    image.name = entry;
+    image.source = source;
+    image.descriptor = *static_cast<const Descriptor*>(object->symbol(descriptorSymbol));
+    image.segments = object->segments();
+    image.hasGlobalVariables = host.hasGlobalVariables;
+  }
+
+  static std::shared_ptr<Loaded> of(std::string_view source, const std::string& entry) {
+    constexpr std::size_t kept = 128;
+    struct Recent {
+      std::mutex mutex;
+      std::list<std::shared_ptr<Loaded>> builds;  // the last used first
+    };
+    static auto* const recent = new Recent;
+    auto& builds = recent->builds;
+    std::unique_lock lock(recent->mutex);
+    const auto found = std::ranges::find_if(builds, [&](const auto& build) {
+      return build->image.source == source && build->image.name == entry;
+    });
+    if (found != builds.end()) {
+      builds.splice(builds.begin(), builds, found);
+      return builds.front();
+    }
+    lock.unlock();
+    auto build = std::make_shared<Loaded>(source, entry);
+    // Each load of a kernel starts its variables afresh.
+    if (build->image.hasGlobalVariables) return build;
+    lock.lock();
+    builds.push_front(build);
+    if (builds.size() > kept) builds.pop_back();
+    return build;
+  }
+};
+
+SINTER_DECL Program::Program(std::string_view source, const std::string& entry)
+    : loaded_(Loaded::of(source, entry)) {}
+
+SINTER_DECL Program::~Program() = default;
+
+SINTER_DECL void Program::launch(const LaunchConfig& launch, void** arguments,
+                                 const MemoryMap& memory) const {
+  const Image& image = loaded_->image;
+  const auto refuse = [&](const auto&... why) {
+    throw DeviceError(
+        concat("the launch of emulated kernel ", image.name, " is refused: ", why...));
+  };
+  if (const auto refusal = launchRefusal(launch, target())) refuse(*refusal);
+  if (launch.sharedBytes < 0) refuse("it asks for ", launch.sharedBytes, " bytes of shared memory");
+  const std::int64_t threads = launch.block[0] * launch.block[1] * launch.block[2];
+  if (threads > image.descriptor.maxThreads) {
+    refuse("a block has ", threads, " threads, and its launch bounds allow ",
+           image.descriptor.maxThreads);
+  }
+  const std::int64_t blocks = launch.grid[0] * launch.grid[1] * launch.grid[2];
+  if (blocks >= std::numeric_limits<std::uint32_t>::max()) {
+    refuse(blocks, " blocks are too many to emulate");
+  }
+  if (launch.cooperative && blocks > residentBlocks(launch)) {
+    refuse("a cooperative grid has ", blocks, " blocks, and only ", residentBlocks(launch),
+           " can be resident");
+  }
+  const std::scoped_lock lock(loaded_->mutex);
+  Machine(image, launch, arguments, memory).run();
+}
+
+SINTER_DECL std::int64_t Program::residentBlocks(const LaunchConfig& launch) {
+  // As many as on a whole H100, so that a grid which fits there can be tried here.
+  constexpr std::int64_t blocksPerSm = 32;
+  constexpr std::int64_t reservedShared = 1024;
+  constexpr std::int64_t warp = 32;
+  const Target gpu = Target::h100();
+  const std::int64_t warps =
+      (launch.block[0] * launch.block[1] * launch.block[2] + warp - 1) / warp;
+  const std::int64_t shared = std::max<std::int64_t>(launch.sharedBytes, 0) + reservedShared;
+  const std::int64_t blocks =
+      gpu.smCount *
+      std::min({blocksPerSm, gpu.threadsPerSm / warp / std::max<std::int64_t>(warps, 1),
+                gpu.sharedBytesPerSm / shared});
+  return blocks - blocks % std::max(launch.clusterSize, 1);
+}
+
+}  // namespace sinter::detail::emulator
