@@ -5,5 +5,7 @@
 #include "sinter/codegen/collective_library.ipp"
 #include "sinter/codegen/collective_text.ipp"
 #include "sinter/codegen/device_library.ipp"
+#include "sinter/codegen/math_library.ipp"
+#include "sinter/codegen/operation_text.ipp"
 #include "sinter/codegen/ptx_library.ipp"
 #include "sinter/codegen/source_text.ipp"

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -49,7 +50,8 @@ class Graph {
   std::vector<TensorId> outputs;
   std::vector<Update> updates;
   std::vector<Requirement> requirements;
-  bool scheduled = false;  // whether any scheduling call has changed it
+  std::unordered_set<Expr> required;  // their conditions, so that the DSL repeats none
+  bool scheduled = false;             // whether any scheduling call has changed it
   int randomOperations = 0;
   DataflowCache cache;
 
