@@ -242,7 +242,7 @@ __device__ __forceinline__ void mergeWelford(Real& mean, Real& m2, Count& count,
   const Real before = (Real)count, added = (Real)otherCount, distance = otherMean - mean;
   const Real step = count == 0 ? distance : distance * shareOf(added, before + added);
   mean += step;
-  m2 += step * before * distance + otherM2;
+  m2 += step * before * distance + (otherM2 + 0 * distance);  // NaN after an infinity
   count += otherCount;
 })cuda"},
       {"mergeExtreme", R"cuda(

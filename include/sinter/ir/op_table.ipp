@@ -29,6 +29,7 @@ SINTER_DECL double ofSigmoid(Reals x, double result) {
 SINTER_DECL double ofGeluTanh(Reals x, double result) {
   return std::fabs(result) * (1 + std::fmax(-host::geluLogit(x[0]), 0));
 }
+SINTER_DECL double ofGelu(Reals x, double /*result*/) { return std::fabs(std::fmax(x[0], -6)); }
 SINTER_DECL double ofFirst(Reals x, double /*result*/) { return std::fabs(x[0]); }
 SINTER_DECL double ofLerp(Reals x, double /*result*/) {
   return (std::fabs(x[0]) + std::fabs(x[1])) * (1 + std::fabs(x[2]));
@@ -158,7 +159,7 @@ SINTER_DECL std::span<const OpInfo> opTable() {
     {Op::Silu, "silu", 1, FloatOnly, {{}, "$0 * logistic($0)", "$0 * logisticApprox($0, -1.44269504f)"},
      nullptr, [](Reals x) { return x[0] * host::sigmoid(x[0]); }, {4, 12, ofSigmoid}, Monotonic, 1.2784645427610738},
     {Op::Gelu, "gelu", 1, FloatOnly, {{}, "$0 * normalCdf($0)", "$0 * normalCdfApprox($0)"},
-     nullptr, [](Reals x) { return x[0] * host::normalCdf(x[0]); }, {3, 64, ofFirst}, Monotonic, 0.7517915246935645},
+     nullptr, [](Reals x) { return x[0] * host::normalCdf(x[0]); }, {3, 64, ofGelu}, Monotonic, 0.7517915246935645},
     {Op::GeluTanh, "geluTanh", 1, FloatOnly, {{}, "geluTanhFull($0)", "geluTanhApprox($0)"},
      nullptr, [](Reals x) { return x[0] * host::sigmoid(host::geluLogit(x[0])); }, {4, 12, ofGeluTanh}, Monotonic, 0.7524614220710163},
     {Op::GeluBackward, "geluBackward", 2, FloatOnly, {{}, "$0 * geluSlope($1)", "$0 * geluSlopeApprox($1)"},
