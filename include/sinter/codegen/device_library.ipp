@@ -20,9 +20,7 @@ thread_local throw true try typedef typeid typename typeof union unsigned using 
 volatile wchar_t while xor xor_eq
 NULL SINTER_EMULATED assert blockDim blockIdx clock clock64 clock_t dim3 free gridDim malloc memcpy
 memset offsetof printf ptrdiff_t size_t threadIdx va_arg va_copy va_end va_list va_start warpSize
-abs labs llabs llmax llmin max min ullmax ullmin umax umin isfinite isinf isnan signbit
-atomicAdd atomicAnd atomicCAS atomicDec atomicExch atomicInc atomicMax atomicMin atomicOr atomicSub
-atomicXor)";
+abs labs llabs llmax llmin max min ullmax ullmin umax umin isfinite isinf isnan signbit)";
 
 /// Each also has a form that ends in f.
 inline constexpr std::string_view mathNames = R"(
@@ -50,14 +48,15 @@ SINTER_DECL std::unordered_set<std::string> builtInNames() {
   return names;
 }
 
-/// The prefixes of the compilers' own names, and of the macros that NVRTC predefines.
+/// The prefixes of the compilers' own names, and of families that NVRTC predefines.
 SINTER_DECL bool hasReservedPrefix(std::string_view name) {
   const auto capitalAfter = [name](std::string_view prefix) {
     return name.starts_with(prefix) && name.size() > prefix.size() && name[prefix.size()] >= 'A' &&
            name[prefix.size()] <= 'Z';
   };
   return name.starts_with("__") || name.starts_with("CUDA") || name.starts_with("CU_") ||
-         name.starts_with("NV_") || capitalAfter("_") || capitalAfter("cuda");
+         name.starts_with("NV_") || capitalAfter("_") || capitalAfter("cuda") ||
+         capitalAfter("atomic");
 }
 
 SINTER_DECL const DefinitionIndex& everything() {

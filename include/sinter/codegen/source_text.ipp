@@ -69,7 +69,14 @@ SINTER_DECL DefinitionIndex::DefinitionIndex(
       entries_.push_back({&definition, {}});
     }
   }
-  for (Entry& entry : entries_) entry.needs = placesNamedBy(tokensOf(entry.definition->text));
+  for (int place = 0; place < length(entries_); ++place) {
+    Entry& entry = entries_[place];
+    entry.needs = placesNamedBy(tokensOf(entry.definition->text));
+    // Overloads keep their order.
+    std::erase_if(entry.needs, [&](int need) {
+      return need >= place && entries_[need].definition->name == entry.definition->name;
+    });
+  }
 }
 
 SINTER_DECL std::vector<int> DefinitionIndex::placesNamedBy(

@@ -23,7 +23,11 @@ SINTER_DECL void forgetRedZones(const std::byte* begin, const std::byte* end) {
 
 #ifdef SINTER_EMULATOR_X86
 /// Not inlined, so that the compiler keeps nothing in a register that calls may change.
-[[gnu::noinline]] SINTER_DECL void transfer(Registers* from, const Registers* to) {
+#ifndef __clang__
+[[gnu::noipa]]
+#endif
+[[gnu::noinline]] SINTER_DECL void
+transfer(Registers* from, const Registers* to) {
   asm volatile(R"(
       leaq 1f(%%rip), %%rax
       movq %%rsp, (%0)

@@ -14,6 +14,7 @@ struct Guarded;
 template <class Result, class... Parameters, Result (*Function)(Machine&, Parameters...)>
 struct Guarded<Function> {
   static Result call(Parameters... parameters) {
+    if (Machine::running == nullptr) return Result();  // the kernel is being loaded
     Machine& machine = *Machine::running;
     try {
       return Function(machine, parameters...);
@@ -59,8 +60,7 @@ SINTER_DECL void* copy(Machine& machine, void* to, const void* from, std::size_t
 }
 
 SINTER_DECL void* fill(Machine& machine, void* to, int byte, std::size_t bytes) {
-  // The compiler's poisoning of a local array covers the gap after it too.
-  if (!machine.isLocal(to)) machine.access(to, bytes, Writes);
+  machine.access(to, bytes, Writes);
   return std::memset(to, byte, bytes);
 }
 

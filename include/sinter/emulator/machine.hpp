@@ -88,7 +88,6 @@ class Machine {
   // machine_memory.ipp
   void access(const void* pointer, std::size_t bytes, unsigned flags);
   void requireAligned(const void* pointer, std::size_t alignment) const;
-  bool isLocal(const void* pointer) const;
   void declareShared(const SharedVariable& variable);
   /// Poisons a local array, and forbids the bytes that follow it.
   void declareLocal(const char* name, std::byte* begin, std::size_t bytes);
@@ -235,6 +234,7 @@ class Machine {
   void mapShared(const MemoryMap& memory);
   const Region* regionOf(Address address, std::size_t bytes, bool writes);
   const Region& requireRegion(const void* pointer, std::size_t bytes, bool writes, bool shared);
+  bool isLocal(const void* pointer) const;
   void checkLocal(std::size_t depth, std::size_t bytes, unsigned flags) const;
   [[noreturn]] void reportStray(Address address, std::size_t bytes, bool writes) const;
   std::string place(Address address) const;

@@ -40,6 +40,9 @@ SINTER_DECL void Machine::mapGlobal(const MemoryMap& memory) {
     if (segment.writable) continue;
     regions_.push_back({"the kernel's constants", segment.begin, segment.end, false});
   }
+  const auto indices = reinterpret_cast<Address>(image_.descriptor.indices);
+  regions_.push_back(
+      {"the thread's indices", indices, indices + sizeof(Descriptor::Indices), false});
   // Buffers that overlap share a shadow, and those that nothing can change need none.
   std::ranges::stable_sort(regions_, {}, &Region::begin);
   for (auto first = regions_.begin(); first != regions_.end();) {
@@ -147,6 +150,8 @@ SINTER_DECL void Machine::checkLocal(std::size_t depth, std::size_t bytes, unsig
   }
   if (hit == 0) return;
   const LocalArray& array = localArrays_[hit - 1];
+  // The compiler's own poisoning covers the array and its gap at once.
+  if (stack_.top() - depth == array.begin && bytes >= array.bytes + localGapBytes) return;
   fault(concat("out-of-bounds ", verbOf(flags), " of ", bytes, " bytes at byte ",
                offsetOf(stackTop_ - depth, reinterpret_cast<Address>(array.begin)),
                " of the local array ", array.name, ", which has ", array.bytes));

@@ -80,7 +80,7 @@ SINTER_DECL std::vector<std::string> command(const std::string& input, const std
       "-fno-threadsafe-statics -fno-asynchronous-unwind-tables -ftrivial-auto-var-init=pattern "
       "-fsanitize=thread,alignment,integer-divide-by-zero,signed-integer-overflow "
       "-fno-sanitize-recover=alignment,integer-divide-by-zero,signed-integer-overflow,bounds "
-      "-Wl,--build-id=none,-s ";
+      "-Wl,--build-id=none,-s,-z,relro ";
   constexpr std::string_view forGcc =
       "-fsanitize=bounds-strict -fno-sanitize-recover=bounds-strict -fstack-reuse=none "
       "-fno-gnu-unique -fno-use-linker-plugin -fmax-errors=10 "
@@ -193,7 +193,7 @@ SINTER_DECL std::vector<SharedObject::Segment> SharedObject::segments() const {
     auto& [map, found] = *static_cast<Search*>(state);
     if (object->dlpi_addr != map->l_addr) return 0;
     for (const auto& header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-      if (header.p_type != PT_LOAD) continue;
+      if (header.p_type != PT_LOAD && header.p_type != PT_GNU_RELRO) continue;
       const std::uintptr_t begin = object->dlpi_addr + header.p_vaddr;
       found.push_back({begin, begin + header.p_memsz, (header.p_flags & PF_W) != 0});
     }
