@@ -110,7 +110,8 @@ SINTER_DECL void FiberStack::suspend(Fiber& fiber) {
 }
 
 SINTER_DECL void FiberStack::finish() {
-  fiber::forgetRedZones(fiber::belowCaller(), top_);
+  constexpr std::size_t unwoundBytes = 16 << 10;  // frames that a fault's exception left
+  fiber::forgetRedZones(fiber::belowCaller() - unwoundBytes, top_);
   static thread_local Registers discarded;
   fiber::transfer(&discarded, &host_);
   std::abort();
