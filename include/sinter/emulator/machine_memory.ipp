@@ -44,7 +44,7 @@ SINTER_DECL void Machine::mapGlobal(const MemoryMap& memory) {
   regions_.push_back(
       {"the thread's indices", indices, indices + sizeof(Descriptor::Indices), false});
   // Buffers that overlap share a shadow, and those that nothing can change need none.
-  std::ranges::stable_sort(regions_, {}, &Region::begin);
+  std::ranges::sort(regions_, {}, &Region::begin);
   for (auto first = regions_.begin(); first != regions_.end();) {
     auto last = first;
     for (Address end = first->begin + 1; last != regions_.end() && last->begin < end; ++last) {

@@ -26,8 +26,9 @@ SINTER_DECL void Knowledge::add(const Knowledge& other) {
     }
   }
   if (known == 0 || links_.size() == known) return;
-  std::ranges::inplace_merge(links_, links_.begin() + static_cast<std::ptrdiff_t>(known), {},
-                             [](const Link& link) { return link.channel->number_; });
+  const auto number = [](const Link& link) { return link.channel->number_; };
+  // New channels usually have the highest numbers.
+  if (number(links_[known]) < number(links_[known - 1])) std::ranges::sort(links_, {}, number);
 }
 
 SINTER_DECL void Knowledge::acquire(const Channel& channel, std::uint32_t version) {
