@@ -136,7 +136,7 @@ SINTER_DECL std::vector<TensorView> chunk(const TensorView& x, int count, int ax
   const std::vector<Expr> shape = definer.shape(x);
   axis = definer.axis(axis, length(shape), x);
   if (count < 1) definer.refuse("the number of chunks is not positive", "ask for 1 or more");
-  const Expr size = shape[axis];
+  const Expr& size = shape[axis];
   const Expr each = detail::ceilDiv(size, count);
   std::vector<TensorView> chunks;
   for (int place = 0; place < count; ++place) {

@@ -145,6 +145,7 @@ class Reshaper {
   TensorView defineEmpty() {
     requireEqual(productOf(from_), productOf(to_));
     std::vector<Axis> root;
+    root.reserve(to_.size());
     for (const Expr& size : to_) root.push_back(axisOfSize(size));
     return definer_.define({.operands = {{.scalar = 0, .type = x_.dtype()}}}, x_.dtype(), root);
   }

@@ -169,6 +169,7 @@ class Evaluator {
 
   std::vector<Column> columns(const Operation& operation) {
     std::vector<Column> all;
+    all.reserve(operation.operands.size());
     for (const Operand& operand : operation.operands) all.push_back(column(operand));
     return all;
   }
@@ -251,6 +252,7 @@ class Evaluator {
       points[--starts[elements[point]]] = point;
 
     std::vector<Expected> results;
+    results.reserve(slots.size());
     for (const TensorId result : operation.results)
       results.push_back(zeros(graph_[result].dtype, countOf(sizes)));
     std::size_t first = 0;
