@@ -1,6 +1,7 @@
 // The definitions of this folder.
 #pragma once
 
+#include "sinter/analysis/accuracy.ipp"
 #include "sinter/analysis/axis_classes.ipp"
 #include "sinter/analysis/axis_map.ipp"
 #include "sinter/analysis/dataflow.ipp"

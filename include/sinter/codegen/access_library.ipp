@@ -54,6 +54,17 @@ template <class A, class B>
 __device__ __forceinline__ auto maxIndex(A a, B b) {
   return a < b ? b : a;
 })cuda"},
+      {"findLast", R"cuda(
+// The last place that holds `wanted`, or -1. Reports an index outside [0, extent).
+template <class T>
+__device__ __forceinline__ long long findLast(const T* indices, long long count, long long stride,
+                                              long long wanted, long long extent, unsigned* fault) {
+  long long found = -1;
+  for (long long place = 0; place < count; ++place) {
+    if (checkedIndex(indices[place * stride], extent, true, fault) == wanted) found = place;
+  }
+  return found;
+})cuda"},
       {"fastDiv", R"cuda(
 // n / d for 0 <= n < 2^31, where shift = ceil(log2 d) and
 // multiplier = 2^32 * (2^shift - d) / d + 1.

@@ -53,6 +53,7 @@ class Graph {
   std::unordered_set<Expr> required;  // their conditions, so that the DSL repeats none
   bool scheduled = false;             // whether any scheduling call has changed it
   int randomOperations = 0;
+  int residentBlocks = 0;  // that must fit on one SM, which limits registers; 0 for no demand
   DataflowCache cache;
 
   Axis& operator[](AxisId id) { return axes[id]; }

@@ -129,8 +129,9 @@ struct Operation {
   std::vector<Operand> operands = {};
   std::vector<TensorId> results = {};  // siblings, whose root axes pair by place
   std::vector<Reducer> reducers = {};
-  int axis = 0;               // of an IndexCopy, a Scatter, or a View that is a cat
-  bool isFirstStage = false;  // of an rFactor
+  int axis = 0;                              // of an IndexCopy, a Scatter, or a View that is a cat
+  Expr scatterExtent = Bounds::highest / 2;  // of a Scatter's destination along `axis`
+  bool isFirstStage = false;                 // of an rFactor
 
   bool isCopy() const { return kind == OpKind::Pointwise && op == Op::Copy; }
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "sinter/ir/graph.hpp"
+
+namespace sinter::detail {
+
+/// By tensor: whether its operation may use approximate instructions. It may if its type is a
+/// narrow float, or if it is a Float32 that reaches outputs only through tensors of such a type.
+std::vector<bool> mayApproximate(const Graph& graph);
+
+}  // namespace sinter::detail
