@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/harness/checks.hpp"
+#include "sinter/harness/random_case.hpp"
 #include "sinter/harness/sweep.hpp"
 #include "sinter/harness/validate.hpp"
 #include "sinter/sinter.hpp"
