@@ -22,7 +22,7 @@ SINTER_DECL std::string messageOf(const Graph& graph, const Requirement& require
   std::string text;
   for (const MessagePart& part : requirement.message) {
     text += part.text;
-    if (part.tensor) text += concat("`", graph.nameOf(part.tensor), "`");
+    if (part.tensor) text += graph.nameOf(part.tensor);
     if (!part.value) continue;
     const Number value = valueOf(bound, *part.value);
     text += value.floating ? concat(value.real) : concat(value.integer);
@@ -33,12 +33,13 @@ SINTER_DECL std::string messageOf(const Graph& graph, const Requirement& require
 [[noreturn]] SINTER_DECL void failRequirement(const Graph& graph, const Requirement& requirement,
                                               const Bindings& bound, Location where) {
   std::string text = messageOf(graph, requirement, bound);
+  if (valueOf(bound, conditionOf(requirement, false)).integer != 0) {
+    text +=
+        "\n  note: a `dynamic` axis does not broadcast in a scheduled fusion; declare it as 1, or "
+        "expand the argument with a stride of 0";
+  }
   if (where.file != nullptr) text += concat("\n  note: in the call at ", where.text());
-  const bool onlyByHand = valueOf(bound, conditionOf(requirement, false)).integer != 0;
-  fail<ArgumentError>(requirement.where, text,
-                      onlyByHand ? "a `dynamic` axis does not broadcast in a scheduled fusion; "
-                                   "declare it as 1, or expand the argument with a stride of 0"
-                                 : "");
+  fail<ArgumentError>(requirement.where, text);
 }
 
 SINTER_DECL Expr outputSize(const Graph& graph, int output, int axis) {
