@@ -4,6 +4,7 @@
 #include "sinter/exec/binding.ipp"
 #include "sinter/exec/executable.ipp"
 #include "sinter/exec/frame.ipp"
+#include "sinter/exec/inspect.ipp"
 #include "sinter/exec/inspect_text.ipp"
 #include "sinter/exec/launch_account.ipp"
 #include "sinter/exec/overlap.ipp"
