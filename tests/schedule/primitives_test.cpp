@@ -251,3 +251,27 @@ TEST_CASE("a circular buffer is a copy that is inlined into a serial loop", "[sc
   CHECK_THAT(printed(staged.circularBuffer(3)), has("stages=3"));
   CHECK_THAT(printed(held.inlineAt(2).circularBuffer(2)), has("stages=2"));
 }
+
+TEST_CASE("recompute moves a persistent buffer back to its source", "[schedule]") {
+  Fusion fusion;
+  const TensorView x = floats(fusion, "x", {8, 16});
+  const TensorView held = copy(x).setName("held");
+  const TensorView powers = exp(-held).setName("powers");
+  const TensorView total = sum(powers, {1});
+  const TensorView doubled = powers * 2;
+  const TensorView out = doubled / broadcast(total, {1});
+  fusion.output(out);
+  CHECK_REFUSED(fusion, recompute({held}, {powers}), "reads nothing that is computed from");
+
+  const std::vector<TensorView> made = recompute({out}, {held});
+  REQUIRE(made.size() == 2);
+  CHECK(made[1].name() == "powers_again");
+  CHECK(doubled.producers().front().sameAs(made[1]));
+  CHECK(total.producers().front().sameAs(powers));
+  CHECK(held.consumers().size() == 2);
+
+  inlineMost(fusion);
+  CHECK(held.computeAtPosition() == 1);
+  CHECK(powers.computeAtPosition() == 2);
+  CHECK_REFUSED(fusion, recompute({total}, {held}), "already inlined");
+}

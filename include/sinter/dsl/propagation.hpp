@@ -155,6 +155,15 @@ void inlineAllAt(const TensorView& reference, int position, bool bestEffort = fa
 void inlineSelectedAt(const std::vector<TensorView>& selected, const TensorView& reference,
                       int position, bool bestEffort = false, Location where = Location::current());
 
+/// Gives `consumers` their own copy of the operations between `sources` and them, so that only the
+/// sources need be kept until they run. Reductions are shared, not repeated. Returns the new
+/// tensors, producers first; each has its original's transforms. Call it before inlining.
+///
+///     e = exp(x); y = e / sum(e)   ->   e = exp(x); y = exp(x) / sum(e)   // recompute({y}, {x})
+std::vector<TensorView> recompute(const std::vector<TensorView>& consumers,
+                                  const std::vector<TensorView>& sources,
+                                  Location where = Location::current());
+
 /// Makes independent reductions of one shape and schedule siblings, which synchronize together.
 void groupReductions(const std::vector<TensorView>& reductions,
                      Location where = Location::current());

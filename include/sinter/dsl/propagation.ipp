@@ -7,6 +7,7 @@
 #include "sinter/schedule/describe.hpp"
 #include "sinter/schedule/inlining.hpp"
 #include "sinter/schedule/propagation.hpp"
+#include "sinter/schedule/recompute.hpp"
 #include "sinter/schedule/reductions.hpp"
 #include "sinter/schedule/spanning_tree.hpp"
 #include "sinter/support/error.hpp"
@@ -300,6 +301,19 @@ SINTER_DECL void inlineSelectedAt(const std::vector<TensorView>& selected,
   detail::inlineFrom(call, detail::Access::id(reference), position,
                      detail::propagators::effortOf(bestEffort),
                      detail::propagators::idSet(call, selected));
+}
+
+SINTER_DECL std::vector<TensorView> recompute(const std::vector<TensorView>& consumers,
+                                              const std::vector<TensorView>& sources,
+                                              Location where) {
+  if (consumers.empty()) {
+    detail::fail<ScheduleError>(where, "recompute: no consumer is named",
+                                "name the tensors that should read the copies");
+  }
+  const auto call = detail::scheduleCall(consumers.front(), "recompute", where);
+  return detail::Access::tensors(
+      detail::Access::shared(consumers.front()),
+      detail::recompute(call, detail::idsIn(call, consumers), detail::idsIn(call, sources)));
 }
 
 SINTER_DECL void groupReductions(const std::vector<TensorView>& reductions, Location where) {
