@@ -12,4 +12,9 @@ namespace sinter::detail {
 /// A View stays as it is where that would need a Local reduction at other indices than its own.
 void recomputeViewOperands(Graph& graph);
 
+/// Defines the outputs and updates of an unscheduled graph anew, by tensors that all have their
+/// axes, with every view moved into a load. Does nothing, and says so, if the results' shapes
+/// differ or they need a reduction.
+bool pushViewsToLoads(Graph& graph);
+
 }  // namespace sinter::detail

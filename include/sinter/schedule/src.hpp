@@ -8,6 +8,7 @@
 #include "sinter/schedule/inlining.ipp"
 #include "sinter/schedule/primitives.ipp"
 #include "sinter/schedule/propagation.ipp"
+#include "sinter/schedule/push_views.ipp"
 #include "sinter/schedule/recompute.ipp"
 #include "sinter/schedule/reductions.ipp"
 #include "sinter/schedule/replay.ipp"

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sinter/analysis/linear.hpp"
 #include "sinter/ir/graph.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/scalar/facts.hpp"
@@ -23,6 +24,7 @@ struct MemoryAccess {
   Expr condition = 1;  // where it happens at all
   /// For each axis: 0 if the access ignores it, and nothing if it is not linear in it.
   std::vector<std::optional<Expr>> strides = {};
+  AxisSet dataAxes = 0;  // along which an index that it reads from a tensor varies
 
   bool variesAlong(int axis) const { return !strides[axis] || *strides[axis] != Expr(0); }
 };
@@ -60,6 +62,10 @@ class Problem {
   std::vector<TensorId> tensors;  // the live ones, producers first
   std::vector<MemoryAccess> loads, stores;
   std::vector<OpId> reductions;  // producers first
+  /// For each set of connected tensors, one with the most axes: an output, if any has as many.
+  std::vector<TensorId> references;
+  bool sharesLaunch = false;  // whether it will run side by side with others
+  bool isUsersOwn = false;    // as opposed to canonical
 
   int rank() const { return length(extents); }
   Expr elements() const { return productOf(extents); }
@@ -73,12 +79,18 @@ class Problem {
   /// Whether `access` varies along every axis, so that it moves as many elements as there are.
   bool isFullSize(const MemoryAccess& access) const;
 
-  /// The most elements, a power of two up to `limit`, that `access` can move as one vector when
-  /// `axes` (outermost first) are merged and the vector is split off their inner end. It is 1
+  /// The most elements, a power of two up to `limit`, that `access` can move as one 16-byte vector
+  /// when `axes` (outermost first) are merged and the vector is split off their inner end. It is 1
   /// unless every vector is whole, aligned, contiguous and under one condition.
   int vectorWidth(const MemoryAccess& access, const std::vector<int>& axes, int limit) const;
+  /// Likewise, except that the last vector may be incomplete, as VectorMode::Ragged allows.
+  int alignedWidth(const MemoryAccess& access, const std::vector<int>& axes, int limit) const;
 
  private:
+  MemoryAccess directAccess(TensorId tensor) const;
+  MemoryAccess viewAccess(TensorId view) const;
+  void findAccesses();
+
   std::unordered_map<TensorId, std::vector<int>> axes_;
 };
 

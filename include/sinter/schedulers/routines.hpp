@@ -35,6 +35,21 @@ void arrangeAxes(const TensorView& tensor, const std::vector<int>& axes,
 /// Merges `count` loop axes from `first` on into one.
 void mergeAxes(const TensorView& tensor, int first, int count);
 
+/// Makes the loop axis at `axis` move `width` elements at a time, splitting it if it is longer, in
+/// VectorMode::Ragged. A width of 1 changes nothing.
+void vectorizeAxis(const TensorView& mover, int axis, int width);
+
+/// The place of the last loop axis that is not a broadcast, or -1.
+int lastRealAxis(const TensorView& tensor);
+
+/// The handle of a tensor of `fusion`.
+TensorView handleOf(const Fusion& fusion, TensorId tensor);
+
+/// Inlines all that is connected to `reference` at `position`, so that every load is issued before
+/// any is used; then all but the movers as deeply as they go.
+void inlineAroundMovers(const Fusion& fusion, const TensorView& reference, int position,
+                        const std::vector<TensorId>& movers);
+
 /// The axes of the space, outermost first, by the strides of the large accesses. For a canonical
 /// graph that is 0, 1, 2...
 std::vector<int> memoryOrder(const Problem& problem);

@@ -1,2 +1,23 @@
 // The definitions of this folder.
 #pragma once
+
+#include "sinter/segment/alignment.ipp"
+#include "sinter/segment/arena.ipp"
+#include "sinter/segment/automatic.ipp"
+#include "sinter/segment/axis_runs.ipp"
+#include "sinter/segment/canonical.ipp"
+#include "sinter/segment/group.ipp"
+#include "sinter/segment/grouping.ipp"
+#include "sinter/segment/last_writer.ipp"
+#include "sinter/segment/launches.ipp"
+#include "sinter/segment/manual.ipp"
+#include "sinter/segment/merge.ipp"
+#include "sinter/segment/output_views.ipp"
+#include "sinter/segment/peel.ipp"
+#include "sinter/segment/precedence.ipp"
+#include "sinter/segment/program.ipp"
+#include "sinter/segment/segments.ipp"
+#include "sinter/segment/storage.ipp"
+#include "sinter/segment/survey.ipp"
+#include "sinter/segment/tasks.ipp"
+#include "sinter/segment/working_graph.ipp"

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "sinter/schedulers/fallback.hpp"
+#include "sinter/schedulers/pointwise_rules.hpp"
+#include "sinter/schedulers/scheduler.hpp"
+#include "sinter/schedulers/transpose_rules.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+
+SINTER_DECL const std::vector<Scheduler>& schedulers() {
+  static const std::vector<Scheduler> table = {
+      transposeScheduler(),
+      pointwiseScheduler(),
+      fallbackScheduler(),
+  };
+  return table;
+}
+
+SINTER_DECL const Scheduler* findScheduler(const Problem& problem, std::string* reasons) {
+  if (problem.misfit) {
+    if (reasons != nullptr) *reasons += *problem.misfit;
+    return nullptr;
+  }
+  for (const Scheduler& scheduler : schedulers()) {
+    const Refusal refusal = scheduler.refusal(problem);
+    if (!refusal) return &scheduler;
+    if (reasons == nullptr) continue;
+    *reasons += concat(reasons->empty() ? "" : "; ", scheduler.name, ": ", *refusal);
+  }
+  return nullptr;
+}
+
+}  // namespace sinter::detail

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+
+#include "sinter/analysis/trace_writer.hpp"
+#include "sinter/segment/automatic.hpp"
+#include "sinter/segment/launches.hpp"
+#include "sinter/support/error.hpp"
+
+namespace sinter::detail {
+namespace automatic {
+
+/// Each attempt plans everything again, more cautiously where the last one failed.
+class Planner {
+ public:
+  Planner(Planning& planning, const Graph& graph, std::vector<Delivery> deliveries)
+      : planning_(planning), graph_(graph), deliveries_(std::move(deliveries)) {}
+
+  void run() {
+    while (!attempt()) {
+    }
+    planTransfers(planning_, transfers_,
+                  "its destination is still being read when the values are ready");
+  }
+
+ private:
+  static constexpr int mostStagings = 2;
+  static constexpr int mostFailures = 8;
+
+  bool attempt() {
+    Storages storages = planning_.storages;
+    Facts& facts = planning_.facts;
+    Segmentation all{graph_,  storages,
+                     facts,   planning_.target,
+                     budget_, Tasks(graph_, deliveries_, storages, budget_, facts)};
+    Grouping grouping(all, alone_);
+    std::vector<Segment> segments = segmentsOf(all, grouping);
+    if (const std::vector<int> conflicts = orderWritesAfterReads(all, grouping, segments);
+        !conflicts.empty()) {
+      stage(conflicts);
+      return false;
+    }
+    sortByLevel(grouping, segments);
+    Launches launches =
+        makeLaunches(std::move(segments), facts, planning_.target, planning_.symbolName);
+    if (!launches.failed.empty()) {
+      cutSmaller(all, grouping, launches);
+      return false;
+    }
+    planning_.storages = std::move(storages);
+    std::ranges::move(launches.kernels, std::back_inserter(planning_.kernels));
+    return true;
+  }
+
+  /// Sends the values of conflicting destinations through intermediates.
+  void stage(const std::vector<int>& conflicts) {
+    Storages& storages = planning_.storages;
+    const bool all = ++stagings_ > mostStagings;
+    for (Delivery& delivery : deliveries_) {
+      const int destination = delivery.storage;
+      if (storages[destination].overlapped.empty()) continue;
+      if (!all && !contains(conflicts, destination)) continue;
+      delivery.storage = storages.addStandIn(destination);
+      transfers_.push_back({storages[delivery.storage].layout, destination});
+    }
+  }
+
+  void cutSmaller(const Segmentation& all, const Grouping& grouping, const Launches& launches) {
+    if (++failures_ > mostFailures) {
+      throw InternalError("no kernel could be made for a segment, however small: " +
+                          launches.error);
+    }
+    bool shrink = false;
+    for (const int group : launches.failed) {
+      const std::vector<Member>& members = grouping.groups[group].members;
+      shrink = shrink || members.size() == 1;
+      for (const Member& member : members) alone_.insert(all.plan.tasks[member.task].tensor);
+    }
+    constexpr int divisor = 4;
+    if (shrink) budget_ = {budget_.parameterBytes / 2, std::max(1, budget_.operations / divisor)};
+  }
+
+  Planning& planning_;
+  const Graph& graph_;
+  std::vector<Delivery> deliveries_;
+  std::vector<Transfer> transfers_;
+  Budget budget_;
+  std::set<TensorId> alone_;
+  int stagings_ = 0, failures_ = 0;
+};
+
+}  // namespace automatic
+
+SINTER_DECL void planAutomatically(Planning& planning, const Graph& graph,
+                                   std::vector<Delivery> deliveries) {
+  std::erase_if(deliveries, [&](const Delivery& delivery) {
+    return contains(planning.storages[delivery.storage].extents, Expr(0));
+  });
+  if (!deliveries.empty()) automatic::Planner(planning, graph, std::move(deliveries)).run();
+}
+
+SINTER_DECL void planTransfers(Planning& planning, const std::vector<Transfer>& transfers,
+                               const std::string& reason) {
+  Graph graph;
+  std::vector<Delivery> deliveries;
+  for (const Transfer& transfer : transfers) {
+    Storage& storage = planning.storages[transfer.storage];
+    storage.overlapped.clear();
+    storage.contents = {};
+    const TensorId source =
+        graph.addTensor(storage.dtype, addRootAxes(graph, storage.extents, ~AxisSet{0}));
+    graph[source].name = "source";
+    graph[source].layout = transfer.from;
+    deliveries.push_back({source, transfer.storage});
+  }
+  const std::size_t first = planning.kernels.size();
+  planAutomatically(planning, graph, std::move(deliveries));
+  if (first > 0 && first < planning.kernels.size()) planning.kernels[first].reason = reason;
+}
+
+}  // namespace sinter::detail

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <unordered_set>
+
+#include "sinter/dsl/access.hpp"
+#include "sinter/kernel/launch.hpp"
+#include "sinter/lower/lower.hpp"
+#include "sinter/schedulers/scheduler.hpp"
+#include "sinter/segment/launches.hpp"
+#include "sinter/segment/peel.hpp"
+#include "sinter/support/dump.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace launching {
+
+/// The operations of all parts of one kernel, which bound the time that it takes to compile.
+inline constexpr int mostOperations = 4096;
+inline constexpr int mostNamedOperations = 4;
+
+/// The bytes of parameters that a part probably needs.
+SINTER_DECL int parameterEstimate(const Graph& graph) {
+  std::unordered_set<int> buffers;
+  std::unordered_set<Expr> values;
+  for (const TensorNode& tensor : graph.tensors) {
+    if (!tensor.layout) continue;
+    buffers.insert(tensor.layout->buffer);
+    values.insert(tensor.layout->offset);
+    values.insert(tensor.layout->strides.begin(), tensor.layout->strides.end());
+    for (const AxisId axis : tensor.root) values.insert(graph[axis].extent);
+  }
+  std::erase_if(values, [](const Expr& value) { return value.constant().has_value(); });
+  constexpr int pointerBytes = 8;
+  constexpr int valueBytes = 4;
+  return pointerBytes * length(buffers) + valueBytes * (length(values) + 2);
+}
+
+/// A segment, and the scheduler that it goes to first.
+struct Part {
+  const Segment* segment;
+  const Scheduler* scheduler;
+  std::vector<Graph> graphs;  // more than one if a head is peeled off
+};
+
+class Launcher {
+ public:
+  Launcher(Facts& facts, const Target& target, const SymbolNamer& symbolName)
+      : facts_(facts), target_(target), symbolName_(symbolName) {}
+
+  Launches run(std::vector<Segment>& segments) {
+    std::vector<Part> waiting;
+    for (Segment& segment : segments) {
+      if (!waiting.empty() && waiting[0].segment->level != segment.level) flush(waiting);
+      Part part = partOf(segment);
+      if (part.scheduler == nullptr) {
+        result_.failed.push_back(segment.group);
+      } else if (part.scheduler->sideBySide) {
+        waiting.push_back(std::move(part));
+      } else {
+        launch({&part, 1});
+      }
+    }
+    flush(waiting);
+    if (!result_.kernels.empty()) result_.kernels[0].reason.clear();
+    return std::move(result_);
+  }
+
+ private:
+  Part partOf(const Segment& segment) {
+    const Problem problem(segment.graph, facts_, target_);
+    std::string reasons;
+    Part part{&segment, findScheduler(problem, &reasons), {}};
+    if (part.scheduler == nullptr) {
+      result_.error = concat("no scheduler takes a segment (", reasons, ")");
+    } else if (part.scheduler->sideBySide) {
+      part.graphs = peelMisalignedHead(problem);
+    }
+    if (part.graphs.empty()) part.graphs = {segment.graph};
+    return part;
+  }
+
+  /// Launches the waiting parts in as few kernels as their parameters and sizes allow.
+  void flush(std::vector<Part>& waiting) {
+    std::ranges::stable_sort(waiting, {}, [](const Part& part) { return part.scheduler->name; });
+    std::size_t first = 0;
+    int bytes = 0;
+    int operations = 0;
+    for (std::size_t next = 0; next < waiting.size(); ++next) {
+      const Graph& graph = waiting[next].segment->graph;
+      const int moreBytes = parameterEstimate(graph);
+      const bool fits = bytes + moreBytes <= maxParameterBytes &&
+                        operations + graph.operations.size() <= mostOperations;
+      if (next > first && (!fits || waiting[next].scheduler != waiting[first].scheduler)) {
+        launch(std::span(waiting).subspan(first, next - first), first > 0);
+        first = next;
+        bytes = operations = 0;
+      }
+      bytes += moreBytes;
+      operations += graph.operations.size();
+    }
+    if (first < waiting.size()) launch(std::span(waiting).subspan(first), first > 0);
+    waiting.clear();
+  }
+
+  void launch(std::span<Part> parts, bool overflow = false) {
+    if (tryLaunch(parts, *parts[0].scheduler, overflow)) return;
+    if (parts.size() > 1) {
+      launch(parts.first(parts.size() / 2), overflow);
+      launch(parts.subspan(parts.size() / 2), true);
+      return;
+    }
+    const Segment& segment = *parts[0].segment;
+    parts[0].graphs = {segment.graph};
+    const Problem problem(segment.graph, facts_, target_);
+    for (const Scheduler& other : schedulers()) {
+      if (&other <= parts[0].scheduler || other.refusal(problem)) continue;
+      if (tryLaunch(parts, other, overflow)) return;
+    }
+    result_.failed.push_back(segment.group);
+  }
+
+  bool tryLaunch(std::span<const Part> parts, const Scheduler& scheduler, bool overflow) {
+    std::vector<Graph> graphs;
+    for (const Part& part : parts)
+      graphs.insert(graphs.end(), part.graphs.begin(), part.graphs.end());
+    const std::string name = kernelName(scheduler.name, graphs);
+    try {
+      const std::string parameters = schedule(graphs, scheduler);
+      Kernel kernel = lower(std::move(graphs), facts_, target_, name, symbolName_);
+      if (kernel.signature.parameterBytes() > maxParameterBytes) {
+        result_.error = concat("a kernel needs over ", maxParameterBytes, " bytes of parameters");
+        return false;
+      }
+      result_.kernels.push_back(
+          {std::move(kernel), std::string(scheduler.name), parameters,
+           overflow ? "the kernel before it has no room for more" : parts[0].segment->reason});
+      return true;
+    } catch (const ScheduleError& error) {
+      result_.error = error.what();
+      if (dumping(Dump::Plan)) dump(Dump::Plan, concat(name, " was given up"), result_.error);
+      return false;
+    }
+  }
+
+  /// Returns the distinct parameters of the parts.
+  std::string schedule(std::vector<Graph>& graphs, const Scheduler& scheduler) {
+    std::vector<std::string> distinct;
+    for (Graph& graph : graphs) {
+      Fusion fusion = Access::fusion(std::move(graph));
+      Problem problem(Access::graph(fusion), facts_, target_);
+      problem.sharesLaunch = graphs.size() > 1;
+      std::string parameters = scheduler.schedule(fusion, problem);
+      if (!contains(distinct, parameters)) distinct.push_back(std::move(parameters));
+      graph = std::move(Access::graph(fusion));
+    }
+    return join(distinct, "; ");
+  }
+
+  Facts& facts_;
+  const Target& target_;
+  const SymbolNamer& symbolName_;
+  Launches result_;
+};
+
+}  // namespace launching
+
+SINTER_DECL Launches makeLaunches(std::vector<Segment> segments, Facts& facts, const Target& target,
+                                  const SymbolNamer& symbolName) {
+  return launching::Launcher(facts, target, symbolName).run(segments);
+}
+
+SINTER_DECL std::string kernelName(std::string_view scheduler, const std::vector<Graph>& parts) {
+  std::vector<std::string> words = {std::string(scheduler)};
+  for (const Graph& graph : parts) {
+    for (const TensorId tensor : graph.liveTensors()) {
+      if (graph.isInput(tensor) || length(words) > launching::mostNamedOperations) continue;
+      const Operation& operation = graph[graph[tensor].definition];
+      if (operation.isCopy() || operation.kind == OpKind::View) continue;
+      if (!contains(words, operation.name)) words.push_back(operation.name);
+    }
+  }
+  if (words.size() == 1) words.emplace_back("copy");
+  std::string name = join(words, "_");
+  const auto isLetter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  std::ranges::replace_if(name, [&](char c) { return !isLetter(c) && (c < '0' || c > '9'); }, '_');
+  return name;
+}
+
+}  // namespace sinter::detail

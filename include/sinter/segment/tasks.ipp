@@ -1,0 +1,321 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "sinter/segment/tasks.hpp"
+#include "sinter/segment/working_graph.hpp"
+
+namespace sinter::detail {
+namespace task_planning {
+
+/// Beyond these, further stores of a tensor become tasks of their own.
+inline constexpr int mostStores = 8;
+inline constexpr int mostCatStores = 2;
+/// Pieces that write shorter runs than a memory sector would each fetch the others' bytes.
+inline constexpr int shortestRunBytes = 32;
+
+/// A store that waits for the walk to reach its tensor.
+struct Wish {
+  Place place;
+  std::vector<Expr> box;
+  std::vector<int> rosters = {};  // to which the tasks that fulfil it are added
+  bool overwritten = false;       // by a scatter, later
+};
+
+/// The distinct (task, index) pairs at which a tensor is wanted, as far as they are counted.
+struct Demand {
+  int first = -1;
+  bool many = false;
+
+  bool any() const { return first >= 0; }
+  void add(const Demand& other) {
+    many = many || other.many || (any() && other.any() && first != other.first);
+    if (!any()) first = other.first;
+  }
+};
+
+/// Walks from the results to the inputs, so that all uses of a tensor are known when it is reached.
+/// Tasks are made in that order, and turned round at the end.
+class Planner {
+ public:
+  Planner(Tasks& plan, const Graph& graph, const Survey& survey, Storages& storages,
+          const Budget& budget, Facts& facts)
+      : plan_(plan),
+        graph_(graph),
+        survey_(survey),
+        storages_(storages),
+        budget_(budget),
+        facts_(facts) {}
+
+  void run(const std::vector<Delivery>& deliveries) {
+    for (const Delivery& delivery : deliveries) {
+      const std::vector<Expr>& box = storages_[delivery.storage].extents;
+      wishes_[delivery.value.value].push_back(
+          {{delivery.storage, std::vector<Expr>(box.size())}, box});
+    }
+    for (int place = length(survey_.order) - 1; place >= 0; --place) visit(survey_.order[place]);
+    finish();
+  }
+
+ private:
+  void visit(TensorId tensor) {
+    if (graph_.isInput(tensor)) return visitInput(tensor);
+    const Operation& operation = graph_[graph_[tensor].definition];
+    if (operation.kind == OpKind::Reduction) {
+      if (tensor == operation.results[0]) visitReduction(operation);
+    } else if (operation.kind == OpKind::IndexCopy) {
+      visitIndexCopy(tensor, operation);
+    } else if (isCat(operation) && isWorthAssembling(tensor, operation)) {
+      visitCat(tensor, operation);
+    } else {
+      visitValue(tensor, operation);
+    }
+  }
+
+  void visitInput(TensorId input) {
+    std::erase_if(wishes_[input.value], [&](const Wish& wish) {
+      const Storage& storage = storages_[wish.place.storage];
+      return storage.contents == input && storage.extents == wish.box;
+    });
+    spill(input, 0);
+  }
+
+  void visitValue(TensorId tensor, const Operation& operation) {
+    spill(tensor, mostStores);
+    const bool kept = shouldKeep(tensor);
+    Demand demand = kept ? Demand{} : demands_[tensor.value];
+    if (kept || !wishes_[tensor.value].empty()) {
+      const int task = addTask({.tensor = tensor, .extents = storedExtents(graph_, tensor)});
+      fulfil(task, tensor, kept);
+      demand.add(freshDemand());
+    }
+    passOn(tensor, operation, demand);
+  }
+
+  void visitReduction(const Operation& operation) {
+    for (const TensorId result : operation.results) spill(result, mostStores);
+    Task reduction{.kind = Task::Kind::Reduction, .tensor = operation.results[0]};
+    for (const AxisId id : graph_[reduction.tensor].root) {
+      const Axis& axis = graph_[id];
+      reduction.extents.push_back(axis.isReduction() ? axis.size() : axis.extent);
+    }
+    const int task = addTask(std::move(reduction));
+    for (const TensorId result : operation.results) {
+      fulfil(task, result, demands_[result.value].any());
+    }
+    passOn(operation.results[0], operation, freshDemand());
+  }
+
+  void visitCat(TensorId cat, const Operation& operation) {
+    spill(cat, mostCatStores);
+    if (shouldKeep(cat)) {
+      assemble(cat);
+    } else {
+      passOn(cat, operation, demands_[cat.value]);
+    }
+    for (Wish wish : wishes_[cat.value]) {
+      for (const Operand& piece : operation.operands) {
+        if (!piece.tensor) continue;
+        wish.box[operation.axis] = graph_.shape(piece.tensor)[operation.axis];
+        wishes_[piece.tensor.value].push_back(wish);
+        Expr& start = wish.place.origin[operation.axis];
+        start = start + wish.box[operation.axis];
+      }
+    }
+  }
+
+  void visitIndexCopy(TensorId result, const Operation& operation) {
+    std::vector<Wish>& wishes = wishes_[result.value];
+    spill(result, 1);
+    if (!wishes.empty() && demands_[result.value].any() && !canBeHome(result, wishes[0])) {
+      spill(result, 0);
+    }
+    if (demands_[result.value].any()) assemble(result);
+    Wish wish = wishes.at(0);
+    const TensorId indices = operation.operands[2].tensor;
+    Task scatter{.kind = Task::Kind::Scatter, .tensor = result, .extents = wish.box};
+    scatter.extents[operation.axis] = graph_.shape(indices)[0];
+    const int task = addTask(std::move(scatter));
+    addStore(task, result, wish);
+    demands_[operation.operands[1].tensor.value].add(freshDemand());
+    demands_[indices.value].add(freshDemand());
+
+    wish.rosters = {addRoster()};
+    wish.overwritten = true;
+    waits_.emplace_back(task, wish.rosters[0]);
+    wishes_[operation.operands[0].tensor.value].push_back(std::move(wish));
+  }
+
+  bool isWorthAssembling(TensorId cat, const Operation& operation) {
+    if (length(operation.operands) > mostPiecesSelected) return true;
+    if (wishes_[cat.value].empty() && !shouldKeep(cat)) return false;
+    return std::ranges::any_of(operation.operands, [&](const Operand& piece) {
+      if (!piece.tensor) return false;
+      const std::vector<Expr> sizes = graph_.shape(piece.tensor);
+      const Expr run = productOf({sizes.begin() + operation.axis, sizes.end()});
+      const std::vector<Expr> outer(sizes.begin(), sizes.begin() + operation.axis);
+      return productOf(outer) == 1 || survey_.reduced[piece.tensor.value] ||
+             facts_.holds(lessEqual(shortestRunBytes, run * sizeOf(graph_[cat].dtype)));
+    });
+  }
+
+  bool shouldKeep(TensorId tensor) {
+    const Demand& demand = demands_[tensor.value];
+    if (!demand.any()) return false;
+    const Survey::Keeping keeping = survey_.keeping[tensor.value];
+    if (keeping == Survey::Keeping::Always) return true;
+    if (demand.many || !wishes_[tensor.value].empty()) return keeping != Survey::Keeping::Never;
+    return !isAlias(graph_, tensor) && work_[origins_[demand.first]] >= budget_.operations;
+  }
+
+  /// Leaves at most `most` wishes, all for the tensor's own extents; the rest read it as a user.
+  void spill(TensorId tensor, int most) {
+    std::vector<Wish> own;
+    for (Wish& wish : std::exchange(wishes_[tensor.value], {})) {
+      if (length(own) < most && hasExtents(tensor, wish.box)) {
+        own.push_back(std::move(wish));
+        continue;
+      }
+      addStore(addTask({.tensor = tensor, .extents = wish.box}), tensor, wish);
+      demands_[tensor.value].add(freshDemand());
+    }
+    wishes_[tensor.value] = std::move(own);
+  }
+
+  bool hasExtents(TensorId tensor, const std::vector<Expr>& box) {
+    return std::ranges::equal(
+        storedExtents(graph_, tensor), box,
+        [&](const Expr& a, const Expr& b) { return a == b || facts_.holds(equal(a, b)); });
+  }
+
+  bool canBeHome(TensorId tensor, const Wish& wish) const {
+    const DataType type = storages_[wish.place.storage].dtype;
+    return !wish.overwritten && type == homeType(tensor);
+  }
+
+  DataType homeType(TensorId tensor) const {
+    return survey_.exact[tensor.value] ? graph_[tensor].dtype : DataType::Float32;
+  }
+
+  /// Makes `tensor` a kept one. Returns the wish that is its home, if any is.
+  Wish* keep(TensorId tensor) {
+    Kept& kept = plan_.kept[tensor];
+    for (Wish& wish : wishes_[tensor.value]) {
+      if (!canBeHome(tensor, wish)) continue;
+      kept = {.home = wish.place, .stored = true};
+      return &wish;
+    }
+    const std::vector<Expr> extents = storedExtents(graph_, tensor);
+    kept.home = {storages_.addIntermediate(graph_[tensor].name, homeType(tensor), extents),
+                 std::vector<Expr>(extents.size())};
+    return nullptr;
+  }
+
+  void assemble(TensorId tensor) {
+    Wish* home = keep(tensor);
+    Kept& kept = plan_.kept[tensor];
+    if (home == nullptr) {
+      home = &wishes_[tensor.value].emplace_back(Wish{kept.home, storedExtents(graph_, tensor)});
+    }
+    kept.stored = kept.assembled = true;
+    home->rosters.push_back(addRoster());
+    assemblies_.emplace_back(tensor, home->rosters.back());
+  }
+
+  void fulfil(int task, TensorId tensor, bool kept) {
+    if (kept) {
+      keep(tensor);
+      plan_.kept[tensor].writers = {task};
+      plan_.tasks[task].defines.push_back(tensor);
+    }
+    for (const Wish& wish : wishes_[tensor.value]) addStore(task, tensor, wish);
+  }
+
+  int addTask(Task task) {
+    plan_.tasks.push_back(std::move(task));
+    return length(plan_.tasks) - 1;
+  }
+
+  void addStore(int task, TensorId tensor, const Wish& wish) {
+    plan_.tasks[task].stores.push_back({tensor, wish.place});
+    for (const int roster : wish.rosters) rosters_[roster].push_back(task);
+  }
+
+  int addRoster() {
+    rosters_.emplace_back();
+    return length(rosters_) - 1;
+  }
+
+  Demand freshDemand() {
+    origins_.push_back(length(work_));
+    work_.push_back(0);
+    return {.first = length(origins_) - 1};
+  }
+
+  void passOn(TensorId tensor, const Operation& operation, const Demand& demand) {
+    if (!demand.any()) return;
+    if (!isAlias(graph_, tensor)) ++work_[origins_[demand.first]];
+    for (int place = 0; place < length(operation.operands); ++place) {
+      const TensorId operand = operation.operands[place].tensor;
+      if (!operand) continue;
+      demands_[operand.value].add({through(demand.first, tensor, place), demand.many});
+    }
+  }
+
+  /// Names the index of an operand, given the name of the result's.
+  int through(int index, TensorId result, int place) {
+    const TensorNode& node = graph_[result];
+    const Operation& operation = graph_[node.definition];
+    std::vector<int> path;
+    bool same = length(operation.operands[place].axes) == length(node.root);
+    bool paired = operation.kind != OpKind::View && node.root == node.logical;
+    for (const AxisSource& source : operation.operands[place].axes) {
+      same = same && source.root == length(path);
+      paired = paired && source.isPaired();
+      path.push_back(source.root);
+    }
+    if (paired && same) return index;
+    if (!paired) path = {-1, result.value, place};
+    const auto [entry, isNew] = paths_.emplace(std::pair(index, path), length(origins_));
+    if (isNew) origins_.push_back(origins_[index]);
+    return entry->second;
+  }
+
+  void finish() {
+    for (const auto& [task, roster] : waits_) plan_.tasks[task].after = rosters_[roster];
+    for (const auto& [tensor, roster] : assemblies_) plan_.kept[tensor].writers = rosters_[roster];
+    const auto turn = [&](std::vector<int>& tasks) {
+      for (int& task : tasks) task = length(plan_.tasks) - 1 - task;
+    };
+    std::ranges::reverse(plan_.tasks);
+    for (Task& task : plan_.tasks) turn(task.after);
+    for (auto& [tensor, kept] : plan_.kept) turn(kept.writers);
+  }
+
+  Tasks& plan_;
+  const Graph& graph_;
+  const Survey& survey_;
+  Storages& storages_;
+  const Budget& budget_;
+  Facts& facts_;
+  std::vector<std::vector<Wish>> wishes_ = std::vector<std::vector<Wish>>(graph_.tensors.size());
+  std::vector<Demand> demands_ = std::vector<Demand>(graph_.tensors.size());
+  std::map<std::pair<int, std::vector<int>>, int> paths_;
+  std::vector<int> origins_;  // by name of an index: the entry of `work_` for its task
+  std::vector<int> work_;
+  std::vector<std::vector<int>> rosters_;
+  std::vector<std::pair<int, int>> waits_;            // a task, and the roster that it waits for
+  std::vector<std::pair<TensorId, int>> assemblies_;  // a tensor, and the roster of its writers
+};
+
+}  // namespace task_planning
+
+SINTER_DECL Tasks::Tasks(const Graph& graph, const std::vector<Delivery>& deliveries,
+                         Storages& storages, const Budget& budget, Facts& facts) {
+  const Survey survey(graph, deliveries, budget);
+  task_planning::Planner(*this, graph, survey, storages, budget, facts).run(deliveries);
+}
+
+}  // namespace sinter::detail

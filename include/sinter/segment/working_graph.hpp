@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "sinter/ir/graph.hpp"
+#include "sinter/scalar/facts.hpp"
+
+namespace sinter::detail {
+
+/// A user's graph, simplified for one class of calls:
+/// - Every expression is specialized, and an extent that is 0 or 1 is that constant.
+/// - No operation with elements reads a tensor without, and no reduction is over under two.
+/// - Of equal operations one is left.
+/// - The pieces of a cat, and the `x` and `rows` of an IndexCopy, have the result's type.
+/// - The indices of an IndexCopy are checked, and -1 wherever a later one is equal.
+/// Tensors keep their ids, but their lists of uses mean nothing.
+struct WorkingGraph {
+  Graph graph;
+  std::vector<TensorId> standIns;  // by tensor of the user's graph: the one that has its value
+
+  WorkingGraph(const Graph& original, Facts& facts);
+};
+
+/// `facts.specialize(extent)`, or the constant where that is 0 or 1.
+Expr specializedExtent(Facts& facts, const Expr& extent);
+
+/// The extents of the visible axes: 1 along a broadcast, even if it is expanded.
+std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor);
+
+bool isCat(const Operation& operation);
+
+}  // namespace sinter::detail

@@ -1,0 +1,235 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <tuple>
+
+#include "sinter/segment/last_writer.hpp"
+#include "sinter/segment/working_graph.hpp"
+
+namespace sinter::detail {
+namespace working_graph {
+
+SINTER_DECL bool isEmpty(const Graph& graph, TensorId tensor) {
+  return contains(graph.shape(tensor), Expr(0));
+}
+
+SINTER_DECL Expr extreme(DataType type, bool highest) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (isFloating(type)) return realConstant(highest ? infinity : -infinity);
+  return highest ? info(type).highest : info(type).lowest;
+}
+
+/// What a slot holds after no element.
+SINTER_DECL Expr identityOf(Reducer reducer, int slot, DataType type) {
+  switch (reducer) {
+    case Reducer::Product:
+    case Reducer::All:
+      return 1;
+    case Reducer::Max:
+    case Reducer::ArgMax:
+    case Reducer::MaxSumExp:
+      return slot == 0 ? extreme(type, false) : Expr(0);
+    case Reducer::Min:
+    case Reducer::ArgMin:
+      return slot == 0 ? extreme(type, true) : Expr(0);
+    case Reducer::Sum:
+    case Reducer::Any:
+    case Reducer::Welford:
+      break;
+  }
+  return 0;
+}
+
+/// Everything that decides the values of an operation's results.
+using Key = std::tuple<std::vector<int>, std::vector<Expr>, std::string>;
+
+SINTER_DECL Key keyOf(const Graph& graph, const Operation& operation) {
+  std::vector<int> numbers = {static_cast<int>(operation.kind), static_cast<int>(operation.op),
+                              operation.axis, length(operation.operands)};
+  std::vector<Expr> exprs;
+  for (const Reducer reducer : operation.reducers) numbers.push_back(static_cast<int>(reducer));
+  for (const Operand& operand : operation.operands) {
+    numbers.insert(numbers.end(), {operand.tensor.value, static_cast<int>(operand.type)});
+    exprs.insert(exprs.end(), {operand.scalar, operand.condition});
+    for (const AxisSource& source : operand.axes) {
+      numbers.push_back(source.root);
+      exprs.push_back(source.index);
+    }
+  }
+  for (const TensorId result : operation.results) {
+    numbers.push_back(static_cast<int>(graph[result].dtype));
+  }
+  const TensorNode& first = graph[operation.results[0]];
+  numbers.push_back(length(first.root));
+  for (const std::vector<AxisId>* domain : {&first.root, &first.logical}) {
+    for (const AxisId axis : *domain) {
+      numbers.insert(numbers.end(),
+                     {static_cast<int>(graph[axis].kind), indexOf(first.root, axis)});
+      exprs.push_back(graph[axis].size());
+    }
+  }
+  return {std::move(numbers), std::move(exprs), operation.name};
+}
+
+class Simplifier {
+ public:
+  Simplifier(WorkingGraph& working, Facts& facts)
+      : graph_(working.graph), standIns_(working.standIns), facts_(facts) {}
+
+  void run() {
+    for (const TensorId tensor : graph_.liveTensors()) {
+      if (graph_.isInput(tensor)) {
+        specializeAxes(tensor);
+      } else if (const OpId id = graph_[tensor].definition; !done(id)) {
+        simplify(id);
+      }
+    }
+  }
+
+ private:
+  bool done(OpId id) const { return id.value >= originalOperations_ || id == last_; }
+
+  void simplify(OpId id) {
+    last_ = id;
+    const std::vector<TensorId> results = graph_[id].results;
+    for (const TensorId result : results) specializeAxes(result);
+    if (isEmpty(graph_, results[0])) return;
+    specializeOperands(graph_[id]);
+    const auto [known, isNew] = distinct_.emplace(keyOf(graph_, graph_[id]), results);
+    if (!isNew) {
+      for (int k = 0; k < length(results); ++k) standIns_[results[k].value] = known->second[k];
+    } else if (graph_[id].kind == OpKind::Reduction) {
+      simplifyReduction(id);
+    } else if (graph_[id].kind == OpKind::IndexCopy) {
+      simplifyIndexCopy(id);
+    } else if (isCat(graph_[id])) {
+      for (int place = 0; place < length(graph_[id].operands); ++place) castOperand(id, place);
+    }
+  }
+
+  void specializeAxes(TensorId tensor) {
+    const TensorNode& node = graph_[tensor];
+    std::vector<AxisId> axes = node.root;
+    for (const TransformId id : graph_.transformsBetween(node.root, node.logical)) {
+      axes.insert(axes.end(), graph_[id].outputs.begin(), graph_[id].outputs.end());
+    }
+    for (const AxisId id : axes) {
+      Axis& axis = graph_[id];
+      axis.extent = extentOf(axis.extent);
+      if (axis.expanded) axis.expanded = extentOf(*axis.expanded);
+    }
+  }
+
+  Expr extentOf(const Expr& extent) {
+    const auto found = extents_.find(extent);
+    if (found != extents_.end()) return found->second;
+    return extents_[extent] = specializedExtent(facts_, extent);
+  }
+
+  void specializeOperands(Operation& operation) {
+    const bool isView = operation.kind == OpKind::View;
+    for (Operand& operand : operation.operands) {
+      if (operand.tensor) operand.tensor = standIns_[operand.tensor.value];
+      if (isView && operand.tensor && isEmpty(graph_, operand.tensor)) {
+        operand = {.type = operand.type, .condition = 0};
+      }
+      operand.scalar = facts_.specialize(operand.scalar);
+      operand.condition = facts_.specialize(operand.condition);
+      for (AxisSource& source : operand.axes) source.index = facts_.specialize(source.index);
+    }
+  }
+
+  void simplifyReduction(OpId id) {
+    const Operation reduction = graph_[id];
+    const std::vector<AxisId> root = graph_[reduction.results[0]].root;
+    std::vector<Expr> reduced, keptIndex;
+    int kept = 0;
+    for (const AxisId axis : root) {
+      const bool reduces = graph_[axis].isReduction();
+      if (reduces) reduced.push_back(graph_[axis].size());
+      keptIndex.push_back(reduces ? Expr(0)
+                                  : variable(SymbolKind::Index, kept++, graph_[axis].size()));
+    }
+    const Expr count = productOf(reduced);
+    if (count != 0 && count != 1) return;
+    int place = 0;
+    for (const Reducer reducer : reduction.reducers) {
+      for (int slot = 0; slot < slotCount(reducer); ++slot, ++place) {
+        const TensorId result = reduction.results[place];
+        Operand operand = reduction.operands[place];
+        if (count == 0) {
+          operand = {.scalar = identityOf(reducer, slot, operand.type), .type = operand.type};
+        }
+        operand.scalar = substitute(operand.scalar, SymbolKind::Index, keptIndex);
+        for (AxisSource& source : operand.axes) {
+          if (source.isPaired()) source = {.index = keptIndex[source.root]};
+        }
+        const std::vector<AxisId> visible = graph_.visibleAxes(result);
+        graph_[result].root = graph_[result].logical = graph_[result].loop = visible;
+        graph_.addOperation({.name = reduction.name, .operands = {operand}, .results = {result}});
+      }
+    }
+  }
+
+  void simplifyIndexCopy(OpId id) {
+    if (isEmpty(graph_, graph_[id].operands[2].tensor)) {
+      graph_[id].kind = OpKind::Pointwise;
+      graph_[id].op = Op::Copy;
+      graph_[id].operands.resize(1);
+      return;
+    }
+    castOperand(id, 0);
+    castOperand(id, 1);
+    const Expr extent = graph_.shape(graph_[id].results[0])[graph_[id].axis];
+    const TensorId rows = addLastWriters(graph_, graph_[id].operands[2].tensor, extent, facts_);
+    graph_[id].operands[2].tensor = rows;
+  }
+
+  void castOperand(OpId id, int place) {
+    const TensorId tensor = graph_[id].operands[place].tensor;
+    const DataType type = graph_[graph_[id].results[0]].dtype;
+    if (!tensor || graph_[tensor].dtype == type) return;
+    const TensorId cast = graph_.addTensorLike(tensor, Graph::DomainCopy::Visible);
+    graph_[cast].dtype = type;
+    graph_.addOperation({.op = Op::Cast,
+                         .name = "cast",
+                         .operands = {graph_.pairedOperand(tensor)},
+                         .results = {cast}});
+    graph_[id].operands[place].tensor = cast;
+    graph_[id].operands[place].type = type;
+  }
+
+  Graph& graph_;
+  std::vector<TensorId>& standIns_;
+  Facts& facts_;
+  int originalOperations_ = graph_.operations.size();
+  OpId last_;
+  std::unordered_map<Expr, Expr> extents_;
+  std::map<Key, std::vector<TensorId>> distinct_;
+};
+
+}  // namespace working_graph
+
+SINTER_DECL WorkingGraph::WorkingGraph(const Graph& original, Facts& facts) : graph(original) {
+  for (int tensor = 0; tensor < graph.tensors.size(); ++tensor) standIns.push_back({tensor});
+  working_graph::Simplifier(*this, facts).run();
+}
+
+SINTER_DECL Expr specializedExtent(Facts& facts, const Expr& extent) {
+  const Expr simple = facts.specialize(extent);
+  return facts.holds(lessEqual(2, simple)) ? simple : Expr(facts.value(simple));
+}
+
+SINTER_DECL std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor) {
+  std::vector<Expr> extents;
+  for (const AxisId axis : graph.visibleAxes(tensor)) extents.push_back(graph[axis].extent);
+  return extents;
+}
+
+SINTER_DECL bool isCat(const Operation& operation) {
+  return operation.kind == OpKind::View && operation.name == "cat";
+}
+
+}  // namespace sinter::detail
