@@ -54,6 +54,37 @@ template <class A, class B>
 __device__ __forceinline__ auto maxIndex(A a, B b) {
   return a < b ? b : a;
 })cuda"},
+      {"startBulkCopy", R"cuda(
+// For all of a block's threads. The two addresses are alike modulo 16; the ends that fill no
+// aligned 16 bytes move by elements.
+template <class T>
+__device__ __forceinline__ void startBulkCopy(T* to, const T* from, int count, void* mbarrier) {
+  constexpr int size = sizeof(T);
+  const int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  const int gap = static_cast<int>(-reinterpret_cast<unsigned long long>(from) % 16) / size;
+  const int head = gap < count ? gap : count;
+  const int middle = (count - head) & -(16 / size);
+  if (thread == 0) {
+    initMbarrier(mbarrier, 1);
+    fenceAsyncProxy();
+    arriveExpectingBytes(mbarrier, middle * size);
+    if (middle > 0) copyBulk(to + head, from + head, middle * size, mbarrier);
+  }
+  for (int k = thread; k < count - middle; k += blockDim.x * blockDim.y * blockDim.z) {
+    const int place = k < head ? k : k + middle;
+    to[place] = from[place];
+  }
+})cuda"},
+      {"awaitBulkCopy", R"cuda(
+template <bool Repeated>
+__device__ __forceinline__ void awaitBulkCopy(void* mbarrier) {
+  __syncthreads();
+  waitForMbarrier(mbarrier, 0);
+  if constexpr (Repeated) {
+    __syncthreads();
+    if (threadIdx.x + threadIdx.y + threadIdx.z == 0) invalidateMbarrier(mbarrier);
+  }
+})cuda"},
       {"findLast", R"cuda(
 // The last place that holds `wanted`, or -1. Reports an index outside [0, extent).
 template <class T>

@@ -31,6 +31,7 @@ class StatementWriter {
 
   // In vector_text.ipp.
   void writeVector(const Statement& copy);
+  void writeBulkCopy(const Statement& copy);
   bool writeAsynchronous(const Statement& copy);
   void writeWholeCopy(const std::string& to, const std::string& from, int bytes);
 

@@ -159,6 +159,11 @@ SINTER_DECL void StatementWriter::writeBare(const Statement& statement,
       return writeReducing(statement);
     case StatementKind::Combine:
       return writeCombine(statement);
+    case StatementKind::BulkCopy:
+      return writeBulkCopy(statement);
+    case StatementKind::WaitBulk:
+      return source_.line(concat("awaitBulkCopy<", statement.extent == 1 ? "true" : "false", ">(",
+                                 source_.nameOf(statement.results[0].buffer), ");"));
     case StatementKind::Barrier:
       return source_.line("__syncthreads();");
     case StatementKind::GridBarrier:

@@ -45,6 +45,14 @@ SINTER_DECL bool StatementWriter::writeAsynchronous(const Statement& copy) {
   return true;
 }
 
+SINTER_DECL void StatementWriter::writeBulkCopy(const Statement& copy) {
+  const std::string to = source_.element(copy.results[0]);
+  const std::string from = source_.element(copy.operands[0].element);
+  const std::string count = source_.index(copy.extent);
+  source_.line(concat("startBulkCopy(&", to, ", &", from, ", ", count, ", ",
+                      source_.nameOf(copy.results[1].buffer), ");"));
+}
+
 SINTER_DECL void StatementWriter::writeWholeCopy(const std::string& to, const std::string& from,
                                                  int bytes) {
   for (int done = 0; done < bytes; done += vector_text::widest) {

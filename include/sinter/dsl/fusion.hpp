@@ -42,6 +42,9 @@ class Fusion {
   /// The inputs, and all that the outputs and updates depend on, producers first.
   std::vector<TensorView> tensors(Location where = Location::current()) const;
 
+  /// Limits the kernel's registers so that this many blocks fit on an SM. It is part of a schedule.
+  void setResidentBlocks(int blocks, Location where = Location::current());
+
   /// An independent copy, with the same schedule.
   Fusion clone(Location where = Location::current()) const;
   /// The twin of a tensor of the fusion that this one was cloned from.

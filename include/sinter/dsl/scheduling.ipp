@@ -168,6 +168,22 @@ SINTER_DECL TensorView TensorView::setVectorMode(VectorMode mode, Location where
   return *this;
 }
 
+SINTER_DECL TensorView TensorView::setCopyMode(CopyMode mode, Location where) const {
+  detail::setCopyMode(detail::scheduleCall(*this, "setCopyMode", where), {tensor_}, mode);
+  return *this;
+}
+
+SINTER_DECL void Fusion::setResidentBlocks(int blocks, Location where) {
+  constexpr int most = 32;
+  if (blocks < 0 || blocks > most) {
+    detail::fail<ScheduleError>(
+        where, detail::concat("setResidentBlocks: an SM cannot hold ", blocks, " blocks"),
+        detail::concat("pass 1 to ", most, ", or 0 to leave registers to the compiler"));
+  }
+  detail::Graph& graph = detail::Access::graph(*this);
+  if (std::exchange(graph.residentBlocks, blocks) != blocks) graph.scheduled = true;
+}
+
 SINTER_DECL TensorView TensorView::computeAt(const TensorView& consumer, int position,
                                              ComputeAtMode mode, Location where) const {
   const auto call = detail::scheduleCall(*this, "computeAt", where);

@@ -110,6 +110,8 @@ class TensorView {
   TensorView setMemoryType(MemoryType type, Location where = Location::current()) const;
   /// Says what this tensor's Vectorize axis does with arguments that do not suit it.
   TensorView setVectorMode(VectorMode mode, Location where = Location::current()) const;
+  /// Says how this copy of an input reaches Shared memory.
+  TensorView setCopyMode(CopyMode mode, Location where = Location::current()) const;
   /// Gives this tensor, and those between it and `consumer`, the first `position` loops of
   /// `consumer`, and inlines them there.
   TensorView computeAt(const TensorView& consumer, int position,

@@ -74,6 +74,7 @@ struct TensorNode {
   int computeAt = 0;
   int circularStages = 0;
   VectorMode vectorMode = VectorMode::Strict;
+  CopyMode copyMode = CopyMode::Direct;
   /// Of an input or an output. Planning sets it before scheduling; lowering needs it.
   std::optional<Layout> layout = {};
   Location definedAt = {}, inlinedAt = {};

@@ -10,6 +10,7 @@ namespace sinter {
 // clang-format off
 enum class ParallelType {
   Serial, BIDx, BIDy, BIDz, TIDx, TIDy, TIDz, Vectorize, Unroll, Unswitch, Group,
+  Bulk,  // one bulk asynchronous copy moves the whole axis to Shared memory; needs sm_90
 };
 // clang-format on
 
@@ -24,6 +25,12 @@ enum class ComputeAtMode { Standard, BestEffort, MostInlined };
 enum class VectorMode {
   Strict,  // the call is an ArgumentError
   Ragged,  // each vector that is incomplete, misaligned or scattered moves element by element
+};
+
+/// How a copy from an input to Shared memory travels.
+enum class CopyMode {
+  Direct,  // through registers
+  Async,   // by cp.async where an access has 4, 8 or 16 bytes; its first reader waits for it
 };
 
 std::string toString(ParallelType type);

@@ -11,6 +11,7 @@
 #include "sinter/ir/schedule_types.hpp"
 #include "sinter/kernel/collective.hpp"
 #include "sinter/kernel/signature.hpp"
+#include "sinter/kernel/target.hpp"
 #include "sinter/support/id.hpp"
 
 namespace sinter::detail {
@@ -70,6 +71,8 @@ enum class StatementKind : std::uint8_t {
   Initialize,  // sets the results to the identities of the reducers
   Accumulate,  // merges the operands into the results
   Combine,     // merges the whole of the result buffers across threads
+  BulkCopy,    // starts `extent` elements towards results[0], on the mbarrier results[1]
+  WaitBulk,    // for the mbarrier results[0], which is used again if `extent` is 1
   Barrier,
   GridBarrier,  // on the counter of results[0]
   CommitCopies,
@@ -125,6 +128,7 @@ struct Statement {
 /// A kernel as a nest of loops.
 struct Kernel {
   Signature signature;
+  Target target;
   Arena<Buffer> buffers;
   Block body;
   int threadLimit = 1024;  // for its launch bounds

@@ -83,6 +83,11 @@ class Printer {
             join(statement.results, ", ", [&](const Element& slot) { return nameOf(slot.buffer); }),
             block ? " across threads" : " across blocks");
       }
+      case StatementKind::BulkCopy:
+        return concat(results, " = ", toString(statement.extent), " elements in bulk from ",
+                      operands);
+      case StatementKind::WaitBulk:
+        return "wait for " + results;
       case StatementKind::Barrier:
         return "barrier";
       case StatementKind::GridBarrier:

@@ -27,9 +27,12 @@ class Reporter {
   void walk(const Block& block, const Expr& active) {
     for (const Statement& statement : block) {
       if (statement.kind == StatementKind::Barrier) ++report.blockBarriers;
+      if (statement.kind == StatementKind::WaitBulk)
+        report.blockBarriers += statement.extent == 1 ? 2 : 1;
+      if (statement.kind == StatementKind::BulkCopy) noteBulk(statement);
       if (statement.kind == StatementKind::GridBarrier) ++report.gridBarriers;
       if (statement.exchange) report.blockBarriers += barrierCount(statement.exchange->collective);
-      if (statement.exchange || statement.kind == StatementKind::GridBarrier) continue;
+      if (statement.kind >= StatementKind::Combine) continue;
       forEachAccess(statement, [&](const Element& access, bool write) {
         note(statement, access, write, active);
       });
@@ -43,6 +46,13 @@ class Reporter {
   KernelReport report;
 
  private:
+  void noteBulk(const Statement& copy) {
+    for (const Element& side : {copy.operands[0].element, copy.results[0]}) {
+      const Buffer& buffer = kernel_.buffers[side.buffer];
+      report.accesses.push_back({buffer.name, buffer.memory, buffer.written, 16, 1});
+    }
+  }
+
   void note(const Statement& statement, const Element& access, bool write, const Expr& active) {
     const Buffer& buffer = kernel_.buffers[access.buffer];
     if (buffer.memory == MemoryType::Local) return;

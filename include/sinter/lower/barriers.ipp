@@ -121,7 +121,8 @@ class Inserter {
 
 SINTER_DECL Reach synchronizes(const Statement& statement) {
   if (statement.kind == StatementKind::GridBarrier) return Reach::Grid;
-  if (statement.kind == StatementKind::Barrier) return Reach::Block;
+  if (statement.kind == StatementKind::Barrier || statement.kind == StatementKind::WaitBulk)
+    return Reach::Block;
   if (statement.exchange && barrierCount(statement.exchange->collective) > 0) return Reach::Block;
   Reach reach = Reach::Thread;
   if (statement.kind == StatementKind::Loop && statement.extent->bounds.low >= 1) {

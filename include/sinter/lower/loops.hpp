@@ -23,7 +23,7 @@ struct LoopClass {
   /// Whether it is a `for` that statements can share.
   bool nests() const { return !idle && !isLaunched(type) && !isLanes(); }
   /// Whether its one statement takes it whole, innermost.
-  bool isLanes() const { return type == ParallelType::Vectorize || type == ParallelType::Group; }
+  bool isLanes() const { return type == ParallelType::Vectorize || type >= ParallelType::Group; }
 };
 
 struct LoopSwizzle {

@@ -190,7 +190,7 @@ SINTER_DECL void Loops::checkBindings(TensorId tensor) const {
                             quoted(graph_, loop.tensor)),
                      "parallelize before inlining, so that inlining stops at this axis");
     }
-    if (unrolled && !loop.extent.constant()) {
+    if (unrolled && loop.type != ParallelType::Bulk && !loop.extent.constant()) {
       refuseLowering(graph_, tensor,
                      concat(axisName(graph_, tensor, axis), " is ", toString(loop.type),
                             ", but inlining makes it run over an extent that is not constant"),

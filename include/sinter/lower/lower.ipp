@@ -19,16 +19,18 @@ struct CallPass {
   void (*run)(KernelPart&, Kernel&, Facts&);
 };
 
-inline constexpr std::array<SchedulePass, 5> schedulePasses = {{
+inline constexpr std::array<SchedulePass, 6> schedulePasses = {{
     {"find-frames", findFrames},
     {"allocate", allocate},
+    {"check-asynchronous-copies", checkAsynchronousCopies},
     {"build-statements", buildStatements},
     {"build-nests", buildNests},
     {"pipeline-loads", pipelineLoads},
 }};
 
-inline constexpr std::array<CallPass, 6> callPasses = {{
+inline constexpr std::array<CallPass, 7> callPasses = {{
     {"specialize", specialize},
+    {"start-asynchronous-copies", startAsynchronousCopies},
     {"insert-barriers", insertBarriers},
     {"lay-out-memory", layOutMemory},
     {"unswitch", unswitch},
@@ -74,7 +76,7 @@ SINTER_DECL void checkSchedule(const Graph& graph) {
   lowering::run(lowering::schedulePasses, part, kernel);
 }
 
-SINTER_DECL Kernel lower(std::vector<Graph> graphs, Facts& facts, const Target& /*target*/,
+SINTER_DECL Kernel lower(std::vector<Graph> graphs, Facts& facts, const Target& target,
                          std::string entry, const SymbolNamer& symbolName) {
   // A part's analyses refer to its graph, so parts must not move once those are made.
   std::vector<KernelPart> parts;
@@ -86,6 +88,7 @@ SINTER_DECL Kernel lower(std::vector<Graph> graphs, Facts& facts, const Target& 
   lowering::shareBlockShape(parts);
 
   Kernel kernel;
+  kernel.target = target;
   kernel.signature.entry = std::move(entry);
   for (KernelPart& part : parts) {
     lowering::run(lowering::schedulePasses, part, kernel);

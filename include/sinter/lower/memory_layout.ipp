@@ -76,7 +76,9 @@ class Lives {
       forEachAccessWithin(statement, [&](const Element& access, bool) {
         if (kernel_.buffers[access.buffer].memory != MemoryType::Shared) return;
         uses_[access.buffer].push_back({around_, order});
-        if (statement.exchange) scratch_.push_back(access.buffer);
+        // These have ways of ordering of their own.
+        if (statement.exchange || statement.kind == StatementKind::BulkCopy)
+          scratch_.push_back(access.buffer);
       });
     }
   }

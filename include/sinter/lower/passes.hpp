@@ -19,6 +19,8 @@ void checkHandSchedule(KernelPart& part);
 void findFrames(KernelPart& part, Kernel& kernel);
 /// Gives each tensor a buffer.
 void allocate(KernelPart& part, Kernel& kernel);
+/// Refuses Async and Bulk copies of a kind that the hardware has not.
+void checkAsynchronousCopies(KernelPart& part, Kernel& kernel);
 /// Makes each operation's statements, and checks that each read finds its element.
 void buildStatements(KernelPart& part, Kernel& kernel);
 /// Puts statements that share a loop into one instance of it, each after its producers.
@@ -32,6 +34,8 @@ void pipelineLoads(KernelPart& part, Kernel& kernel);
 
 /// Rewrites every expression by the facts, and drops what can never run.
 void specialize(KernelPart& part, Kernel& kernel, Facts& facts);
+/// Starts Async and Bulk copies where they stand, and waits for them before their first readers.
+void startAsynchronousCopies(KernelPart& part, Kernel& kernel, Facts& facts);
 /// Orders writes before other threads' reads, and those reads before the next writes.
 void insertBarriers(KernelPart& part, Kernel& kernel, Facts& facts);
 /// Places buffers in shared and work memory. Shared ones that a barrier keeps apart overlap.

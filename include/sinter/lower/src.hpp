@@ -4,6 +4,7 @@
 #include "sinter/lower/accesses.ipp"
 #include "sinter/lower/allocate.ipp"
 #include "sinter/lower/analyze.ipp"
+#include "sinter/lower/asynchronous_copies.ipp"
 #include "sinter/lower/barriers.ipp"
 #include "sinter/lower/frame.ipp"
 #include "sinter/lower/guards.ipp"

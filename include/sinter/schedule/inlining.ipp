@@ -18,7 +18,7 @@ SINTER_DECL Inliner::Inliner(const ScheduleCall& call, TensorId wanted,
 
 SINTER_DECL bool Inliner::isKept(AxisId axis, Effort effort) const {
   const ParallelType type = call_.graph[axis].parallel;
-  return type == ParallelType::Vectorize || type == ParallelType::Group ||
+  return type == ParallelType::Vectorize || type >= ParallelType::Group ||
          (type == ParallelType::Unroll && effort == Effort::Best) || keepOut_.contains(axis);
 }
 
@@ -96,7 +96,7 @@ SINTER_DECL void Inliner::refuse(TensorId tensor, int position, const Limit& lim
       fix = "propagate transforms first, or " + fix;
       break;
     case Obstacle::ConsumerKept:
-      why = "maps to a Vectorize or Group axis of " + other;
+      why = "maps to a Vectorize, Group or Bulk axis of " + other;
       break;
     case Obstacle::Squeezed:
       why = concat("is a broadcast that ", other, " lacks and another consumer has");

@@ -24,6 +24,7 @@ void clusterAxis(const ScheduleCall& call, TensorId tensor, int axis);
 
 void setMemoryType(const ScheduleCall& call, TensorId tensor, MemoryType type);
 void setVectorMode(const ScheduleCall& call, TensorId tensor, VectorMode mode);
+void setCopyMode(const ScheduleCall& call, TensorId tensor, CopyMode mode);
 void circularBuffer(const ScheduleCall& call, TensorId tensor, int stages);
 
 }  // namespace sinter::detail

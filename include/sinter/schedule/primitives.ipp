@@ -275,6 +275,10 @@ SINTER_DECL void setVectorMode(const ScheduleCall& call, TensorId tensor, Vector
   call.graph.scheduled = true;
 }
 
+SINTER_DECL void setCopyMode(const ScheduleCall& call, TensorId tensor, CopyMode mode) {
+  if (std::exchange(call.graph[tensor].copyMode, mode) != mode) call.graph.scheduled = true;
+}
+
 SINTER_DECL void circularBuffer(const ScheduleCall& call, TensorId tensor, int stages) {
   Graph& graph = call.graph;
   if (stages < 2) {
