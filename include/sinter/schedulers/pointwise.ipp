@@ -12,7 +12,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
-#include "sinter/schedulers/reflection.hpp"
+#include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"

@@ -14,7 +14,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
-#include "sinter/schedulers/reflection.hpp"
+#include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
 #include "sinter/support/error.hpp"
