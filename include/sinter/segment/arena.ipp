@@ -48,7 +48,7 @@ SINTER_DECL void planArena(Program& program, const Storages& storages) {
   for (int kernel = 0; kernel < length(program.kernels); ++kernel) {
     for (Parameter& parameter : program.kernels[kernel].kernel.signature.parameters) {
       if (parameter.kind != Parameter::Kind::Buffer) continue;
-      const Storage* storage = storages.intermediate(parameter.buffer);
+      const Residence* storage = storages.intermediate(parameter.buffer);
       if (storage == nullptr) continue;
       const auto [entry, isNew] = numbers.emplace(parameter.buffer, length(lives));
       if (isNew) {

@@ -105,7 +105,7 @@ SINTER_DECL void planTransfers(Planning& planning, const std::vector<Transfer>& 
   Graph graph;
   std::vector<Delivery> deliveries;
   for (const Transfer& transfer : transfers) {
-    Storage& storage = planning.storages[transfer.storage];
+    Residence& storage = planning.storages[transfer.storage];
     storage.overlapped.clear();
     storage.contents = {};
     const TensorId source =

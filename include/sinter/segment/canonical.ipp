@@ -13,7 +13,7 @@ namespace canonical {
 
 struct TracedStore {
   int node;
-  const Storage* storage;
+  const Residence* storage;
   Expr offset;
   int rowNode = -1;  // of a scatter: it gives the row, which is `rowStride` elements long
   Expr rowStride = {};
@@ -203,7 +203,7 @@ class Builder {
   }
 
   void writeStore(TraceWriter& writer, const TracedStore& store) {
-    const Storage& storage = *store.storage;
+    const Residence& storage = *store.storage;
     const bool scatters = store.rowNode >= 0;
     const Linear form(store.offset, length(extents_));
     const AxisSet axes = scatters || extents_[0] == 1 ? ~AxisSet{0} : form.axes();

@@ -90,7 +90,7 @@ SINTER_DECL void layOutStorages(Segmentation& all, const Group& group, bool rowM
   for (const Store& store : task.stores) written.push_back(store.place.storage);
   for (const TensorId tensor : task.defines) written.push_back(all.plan.kept[tensor].home.storage);
   for (const int number : written) {
-    Storage& storage = all.storages[number];
+    Residence& storage = all.storages[number];
     if (storage.laidOut) continue;
     if (rowMajor) {
       storage.layOutRowMajor();

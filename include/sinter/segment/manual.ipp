@@ -33,7 +33,7 @@ class InPlaceJudge {
     }
   }
 
-  bool allows(TensorId value, const Storage& storage) const {
+  bool allows(TensorId value, const Residence& storage) const {
     return std::ranges::all_of(order_, [&](TensorId input) {
       const std::optional<Layout>& layout = graph_[input].layout;
       if (!graph_.isInput(input) || !layout || !contains(storage.overlapped, layout->buffer)) {
@@ -105,7 +105,7 @@ class InPlaceJudge {
 };
 
 /// The kernel writes each element of an expanded axis once, and not all along it.
-SINTER_DECL bool fillsStorage(const Graph& graph, TensorId value, const Storage& storage) {
+SINTER_DECL bool fillsStorage(const Graph& graph, TensorId value, const Residence& storage) {
   const std::vector<AxisId> axes = graph.visibleAxes(value);
   for (int axis = 0; axis < length(axes); ++axis) {
     if (graph[axes[axis]].isBroadcast() && storage.extents[axis] != 1) return false;
@@ -139,7 +139,7 @@ class Planner {
 
  private:
   void deliver(TensorId value, int number) {
-    const Storage storage = storages_[number];
+    const Residence storage = storages_[number];
     const std::optional<Layout> existing = graph_[value].layout;
     if (storage.contents == value) return;
     if (graph_.isInput(value) && existing) {
@@ -161,13 +161,13 @@ class Planner {
     anyElements_ = anyElements_ || !empty;
   }
 
-  Layout addTemporary(TensorId value, const Storage& like) {
+  Layout addTemporary(TensorId value, const Residence& like) {
     std::vector<Expr> extents = like.extents;
     const std::vector<AxisId> axes = graph_.visibleAxes(value);
     for (int axis = 0; axis < length(axes); ++axis) {
       if (graph_[axes[axis]].isBroadcast()) extents[axis] = 1;
     }
-    Storage& temporary = storages_[storages_.addIntermediate("staged", like.dtype, extents)];
+    Residence& temporary = storages_[storages_.addIntermediate("staged", like.dtype, extents)];
     temporary.layOutRowMajor();
     return temporary.layout;
   }

@@ -80,7 +80,7 @@ class Planner {
   void describeOutputs() {
     for (int place = 0; place < length(program_.outputs); ++place) {
       if (storageOf_[place] < 0) continue;
-      Storage& storage = planning_.storages[storageOf_[place]];
+      Residence& storage = planning_.storages[storageOf_[place]];
       if (!storage.laidOut) storage.layOutRowMajor();
       ProgramOutput& output = program_.outputs[place];
       output.strides = storage.layout.strides;

@@ -36,7 +36,7 @@ SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
          std::ranges::count_if(problem.stores, isFull) == 1;
 }
 
-SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph, const Storage& storage) {
+SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph, const Residence& storage) {
   const auto isOverlapped = [&](TensorId input) {
     return contains(storage.overlapped, bufferOf(graph, input));
   };
@@ -81,7 +81,7 @@ SINTER_DECL std::vector<int> orderWritesAfterReads(const Segmentation& segmentat
   std::set<int> conflicts;
   for (const Segment& segment : segments) {
     for (const auto& [member, store] : storesOf(segmentation, grouping.groups[segment.group])) {
-      const Storage& storage = segmentation.storages[store.place.storage];
+      const Residence& storage = segmentation.storages[store.place.storage];
       bool safe = segment_order::isSafeWithin(segmentation, segment.graph, storage);
       for (const int buffer : storage.overlapped) {
         for (const int reader : readers[buffer]) {

@@ -8,7 +8,7 @@
 namespace sinter::detail {
 
 /// Memory that kernels write: an output, an updated input or an intermediate.
-struct Storage {
+struct Residence {
   std::string name = {};
   DataType dtype = DataType::Float32;
   std::vector<Expr> extents = {};  // of what is stored: 1 along an axis that stays expanded
@@ -38,23 +38,23 @@ class Storages {
   /// An intermediate like `storage`, with its axes in the same order.
   int addStandIn(int storage);
 
-  Storage& operator[](int storage) { return storages_[storage]; }
-  const Storage& operator[](int storage) const { return storages_[storage]; }
+  Residence& operator[](int storage) { return storages_[storage]; }
+  const Residence& operator[](int storage) const { return storages_[storage]; }
   /// The intermediate that has this buffer; null for an argument's.
-  const Storage* intermediate(int buffer) const;
+  const Residence* intermediate(int buffer) const;
   int argumentCount() const;
   /// Whether a call may write some of the memory of an input.
   bool isWritten(int input) const;
 
  private:
   Layout layoutOf(int argument, int rank) const;
-  Storage written(int argument, TensorId tensor) const;
-  int add(Storage storage);
+  Residence written(int argument, TensorId tensor) const;
+  int add(Residence storage);
 
   const Graph* graph_;
   const CallForm* form_;
   Facts* facts_;
-  std::vector<Storage> storages_;
+  std::vector<Residence> storages_;
   std::vector<int> sameAs_;  // by input: the argument whose buffer it uses
 };
 

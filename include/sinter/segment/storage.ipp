@@ -9,12 +9,12 @@
 
 namespace sinter::detail {
 
-SINTER_DECL void Storage::layOut(const std::vector<int>& order) {
+SINTER_DECL void Residence::layOut(const std::vector<int>& order) {
   layout.strides = denseStrides(extents, order);
   laidOut = true;
 }
 
-SINTER_DECL void Storage::layOutRowMajor() {
+SINTER_DECL void Residence::layOutRowMajor() {
   layout.strides = rowMajorStrides(extents);
   laidOut = true;
 }
@@ -44,8 +44,8 @@ SINTER_DECL Layout Storages::inputLayout(int input) const {
   return layoutOf(sameAs_[input], length(graph_->shape(graph_->inputs[input].tensor)));
 }
 
-SINTER_DECL Storage Storages::written(int argument, TensorId tensor) const {
-  Storage storage{.name = (*graph_)[tensor].name, .dtype = (*graph_)[tensor].dtype};
+SINTER_DECL Residence Storages::written(int argument, TensorId tensor) const {
+  Residence storage{.name = (*graph_)[tensor].name, .dtype = (*graph_)[tensor].dtype};
   for (const Expr& size : graph_->shape(tensor)) {
     storage.extents.push_back(specializedExtent(*facts_, size));
   }
@@ -59,7 +59,7 @@ SINTER_DECL int Storages::addUpdate(TensorId input) {
   const auto& inputs = graph_->inputs;
   const int argument =
       static_cast<int>(std::ranges::find(inputs, input, &Input::tensor) - inputs.begin());
-  Storage storage = written(argument, input);
+  Residence storage = written(argument, input);
   storage.layout = layoutOf(argument, length(storage.extents));
   storage.laidOut = true;
   storage.overlapped.push_back(argument);
@@ -70,7 +70,7 @@ SINTER_DECL int Storages::addUpdate(TensorId input) {
 SINTER_DECL int Storages::addOutput(int output) {
   const int argument = length(graph_->inputs) + output;
   const TensorId tensor = graph_->outputs[output];
-  Storage storage = written(argument, tensor);
+  Residence storage = written(argument, tensor);
   if (storage.name.empty() || graph_->isInput(tensor)) storage.name = "out";
   storage.layout.buffer = argument;
   if (form_->outputsGiven) {
@@ -95,19 +95,19 @@ SINTER_DECL int Storages::addIntermediate(std::string name, DataType dtype,
 }
 
 SINTER_DECL int Storages::addStandIn(int storage) {
-  const Storage model = storages_[storage];
+  const Residence model = storages_[storage];
   const int added = addIntermediate("staged", model.dtype, model.extents);
   const StrideList strides(model.layout.strides.begin(), model.layout.strides.end());
   storages_[added].layOut(orderByStrides(*facts_, length(strides), {strides}));
   return added;
 }
 
-SINTER_DECL int Storages::add(Storage storage) {
+SINTER_DECL int Storages::add(Residence storage) {
   storages_.push_back(std::move(storage));
   return length(storages_) - 1;
 }
 
-SINTER_DECL const Storage* Storages::intermediate(int buffer) const {
+SINTER_DECL const Residence* Storages::intermediate(int buffer) const {
   return buffer < argumentCount() ? nullptr : &storages_[buffer - argumentCount()];
 }
 

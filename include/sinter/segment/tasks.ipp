@@ -76,7 +76,7 @@ class Planner {
 
   void visitInput(TensorId input) {
     std::erase_if(wishes_[input.value], [&](const Wish& wish) {
-      const Storage& storage = storages_[wish.place.storage];
+      const Residence& storage = storages_[wish.place.storage];
       return storage.contents == input && storage.extents == wish.box;
     });
     spill(input, 0);
