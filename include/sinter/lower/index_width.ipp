@@ -27,17 +27,25 @@ class Magnitudes {
     return known_[expr] = most;
   }
 
-  Expr compute(const Expr& expr) {
-    std::vector<Expr> parts;
-    if (expr.kind() == ExprKind::Sum) {
-      for (int k = 0; k < length(expr->operands); ++k) {
-        parts.push_back(of(expr.operand(k)) * std::abs(expr->coefficients[k]));
-      }
-      return sumOf(parts) + std::abs(expr->value);
+  // In whatever order the terms are added, the total stays between all that can be negative and
+  // all that can be positive.
+  Expr ofSum(const Expr& sum) {
+    std::vector<Expr> above = {std::max<std::int64_t>(sum->value, 0)};
+    std::vector<Expr> below = {std::max<std::int64_t>(-sum->value, 0)};
+    for (int k = 0; k < length(sum->operands); ++k) {
+      const Expr most = of(sum.operand(k)) * std::abs(sum->coefficients[k]);
+      const bool eitherSign = sum.operand(k)->bounds.low < 0;
+      if (eitherSign || sum->coefficients[k] > 0) above.push_back(most);
+      if (eitherSign || sum->coefficients[k] < 0) below.push_back(most);
     }
+    return maxOf(sumOf(above), sumOf(below));
+  }
+
+  Expr compute(const Expr& expr) {
+    if (expr.kind() == ExprKind::Sum) return ofSum(expr);
+    std::vector<Expr> parts;
     if (expr.kind() == ExprKind::Product) {
-      // A factor of zero must not hide the others.
-      for (const Expr& factor : expr->operands) parts.push_back(maxOf(of(factor), 1));
+      for (const Expr& factor : expr->operands) parts.push_back(need(factor));
       return productOf(parts);
     }
     if (expr.isUniform()) return facts_.holds(lessEqual(0, expr)) ? expr : -expr;

@@ -111,8 +111,9 @@ class Vectorizer {
     const Expr skew = floorMod(floorDiv(buffer.address, sizeOf(buffer.type)), lanes_);
     const Expr start = access.index - lane_;
     if (!facts_.alwaysMultiple(start + skew, lanes_)) {
-      cause_ = concat("the address, an offset or a stride of ", name, " is not a multiple of ",
-                      lanes_ * sizeOf(buffer.type), " bytes");
+      if (cause_.empty())
+        cause_ = concat("the address, an offset or a stride of ", name, " is not a multiple of ",
+                        lanes_ * sizeOf(buffer.type), " bytes");
       whole.push_back(equal(floorMod(start + skew, lanes_), 0));
     }
     return true;
