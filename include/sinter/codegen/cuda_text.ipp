@@ -73,11 +73,16 @@ SINTER_DECL std::string heading(const Kernel& kernel, const Usage& usage,
                             kernel.residentBlocks > 0 ? concat(", ", kernel.residentBlocks) : "",
                             ") ", signature.entry, "(");
   for (int place = 0; place < length(signature.parameters); ++place) {
-    text += concat(place == 0 ? "" : ",", "\n    ",
-                   parameterType(signature.parameters[place], exchanges[place]), " ",
-                   source.parameterName(place));
+    const Parameter& parameter = signature.parameters[place];
+    text +=
+        concat("\n    ", parameterType(parameter, exchanges[place]), " ",
+               source.parameterName(place), place + 1 < length(signature.parameters) ? "," : "");
+    if (isDerived(parameter)) {
+      text += "  " + commentText((parameter.kind == Parameter::Kind::Value ? "" : "divides by ") +
+                                 parameter.name);
+    }
   }
-  return text + ")";
+  return text + "\n)";
 }
 
 SINTER_DECL void writePreamble(const Kernel& kernel, const Usage& usage, SourceWriter& source) {

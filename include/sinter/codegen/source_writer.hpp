@@ -11,6 +11,11 @@
 
 namespace sinter::detail {
 
+/// Whether the host computes the parameter, so that its name is a formula and belongs in a comment.
+bool isDerived(const Parameter& parameter);
+/// A line comment that shows `text`, which may be anything, and cannot reach past its line.
+std::string commentText(std::string_view text);
+
 /// The text of one kernel as it grows: its names, its open scopes, and its index arithmetic, whose
 /// shared parts become constants in the outermost scope that can compute them.
 class SourceWriter {

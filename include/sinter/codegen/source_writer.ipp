@@ -13,11 +13,15 @@ inline constexpr std::size_t longestName = 48;
 
 SINTER_DECL bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
+SINTER_DECL bool isLetterOrDigit(char c) {
+  return isDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 /// The ASCII letters and digits of `text`, with one underscore for each run of anything else.
 SINTER_DECL std::string identifierLike(std::string_view text) {
   std::string name;
   for (const char c : text.substr(0, longestName)) {
-    if (isDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')) {
+    if (isLetterOrDigit(c)) {
       name += c;
     } else if (!name.empty() && name.back() != '_') {
       name += '_';
@@ -30,9 +34,12 @@ SINTER_DECL std::string identifierLike(std::string_view text) {
 SINTER_DECL std::string wishOf(const Parameter& parameter) {
   switch (parameter.kind) {
     case Parameter::Kind::Multiplier:
-      return identifierLike(parameter.name) + "_multiplier";
+      return "multiplier";
     case Parameter::Kind::Shift:
-      return identifierLike(parameter.name) + "_shift";
+      return "shift";
+    case Parameter::Kind::Value:
+      if (!isDerived(parameter)) break;
+      return isFloating(parameter.type) ? "value" : "count";
     case Parameter::Kind::Buffer:
       if (parameter.name.empty()) return parameter.written ? "out" : "in";
       break;
@@ -43,6 +50,22 @@ SINTER_DECL std::string wishOf(const Parameter& parameter) {
 }
 
 }  // namespace source_writer
+
+SINTER_DECL bool isDerived(const Parameter& parameter) {
+  return parameter.kind > Parameter::Kind::Value ||
+         (parameter.kind == Parameter::Kind::Value && parameter.value.kind() != ExprKind::Symbol);
+}
+
+SINTER_DECL std::string commentText(std::string_view text) {
+  constexpr std::size_t longest = 72;
+  constexpr std::string_view punctuation = " ._,()+-*/%<>=:^&|!";
+  std::string safe(text.substr(0, longest));
+  for (char& c : safe) {
+    if (!source_writer::isLetterOrDigit(c) && punctuation.find(c) == std::string_view::npos)
+      c = '_';
+  }
+  return "// " + safe + (text.size() > longest ? "..." : "");
+}
 
 SINTER_DECL SourceWriter::SourceWriter(const Kernel& kernel)
     : kernel_(kernel), scopes_(1), taken_{kernel.signature.entry}, buffers_(kernel.buffers.size()) {
@@ -124,7 +147,8 @@ SINTER_DECL std::string SourceWriter::constantFor(const Expr& expr, const std::s
   const std::string value = text();
   const std::string name = claimNumbered(stem);
   const int depth = depthOf(expr);
-  lineIn(depth, concat("const ", indexType(), " ", name, " = ", value, ";"));
+  lineIn(depth,
+         concat("const ", isCondition(expr) ? "bool" : indexType(), " ", name, " = ", value, ";"));
   return scopes_[depth].constants[expr] = name;
 }
 
@@ -146,6 +170,11 @@ SINTER_DECL std::optional<std::string> SourceWriter::nodeText(const Expr& node) 
       if (found != scope->variables.end()) return found->second;
     }
     internalError(concat("the variable ", defaultName(node->symbol), " is used outside its loop"));
+  }
+  const auto isVarying = [](const Expr& term) { return !term.isUniform(); };
+  if (kind == ExprKind::NonNegative &&
+      std::ranges::count_if(node.operand(0)->operands, isVarying) > 1) {
+    return constantFor(node, "inside", [&] { return spelledOut(node); });
   }
   if (kind == ExprKind::Sum || kind == ExprKind::Product || isCondition(node)) return std::nullopt;
   if (kind != ExprKind::Div && kind != ExprKind::Mod) {

@@ -9,15 +9,18 @@ namespace statement_text {
 
 // Unrolling a serial loop is what keeps the arrays that it indexes in registers.
 inline constexpr std::int64_t mostUnrolledSteps = 64;
-inline constexpr std::int64_t mostUnrolledStatements = 4096;
+inline constexpr std::int64_t mostUnrolledStatements = 2048;
+inline constexpr std::int64_t mostRegisterElements = 256;
 
 SINTER_DECL std::int64_t unrolledSize(const Block& block);
 
 SINTER_DECL bool indexesRegisters(const Kernel& kernel, const Statement& loop) {
   bool found = false;
   forEachAccessWithin(loop, [&](const Element& access, bool) {
-    found = found || (kernel.buffers[access.buffer].memory == MemoryType::Local &&
-                      dependsOn(access.index, {SymbolKind::Loop, loop.loop}));
+    const Buffer& buffer = kernel.buffers[access.buffer];
+    found = found ||
+            (buffer.memory == MemoryType::Local && buffer.size->value <= mostRegisterElements &&
+             dependsOn(access.index, {SymbolKind::Loop, loop.loop}));
   });
   return found;
 }

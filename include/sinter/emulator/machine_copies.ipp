@@ -59,7 +59,10 @@ SINTER_DECL void Machine::initMbarrier(const void* pointer, unsigned arrivals) {
   if (arrivals == 0 || arrivals > largestCount) {
     fault(concat("an mbarrier cannot count ", arrivals, " arrivals"));
   }
-  block_->mbarriers[pointer] = {newChannel(), arrivals, arrivals};
+  // A loop may make one again and again; a new channel each time would make that quadratic.
+  Channel*& channel = channelAt(pointer);
+  if (channel == nullptr) channel = newChannel();
+  block_->mbarriers[pointer] = {channel, arrivals, arrivals};
 }
 
 SINTER_DECL void Machine::invalidateMbarrier(const void* pointer) {
