@@ -17,6 +17,8 @@
 #include "sinter/runtime/device.hpp"
 #include "sinter/runtime/tensor.hpp"
 #include "sinter/scalar/data_type.hpp"
+#include "sinter/schedulers/inner_outer.hpp"
+#include "sinter/schedulers/inner_persistent.hpp"
 #include "sinter/schedulers/pointwise.hpp"
 #include "sinter/schedulers/transpose.hpp"
 #include "sinter/support/error.hpp"

@@ -109,7 +109,8 @@ SINTER_DECL std::vector<Mask> conflicts(const std::vector<Step>& steps, int slot
       Mask awaits = carry.isPaired ? behind[place] : 0;
       for (const int slot : carry.resultSlots) {
         feeds |= fed[slot];
-        awaits |= awaited[slot] & ~found[slot];  // a buffer there does the waiting
+        // A buffer there does the waiting, as the partial results of an rFactor always do.
+        if (!carry.needsWholeAxis) awaits |= awaited[slot] & ~found[slot];
       }
       found[carry.slot] |= (feeds & awaited[carry.slot]) | (awaits & fed[carry.slot]);
       fed[carry.slot] |= feeds;

@@ -156,8 +156,9 @@ void inlineSelectedAt(const std::vector<TensorView>& selected, const TensorView&
                       int position, bool bestEffort = false, Location where = Location::current());
 
 /// Gives `consumers` their own copy of the operations between `sources` and them, so that only the
-/// sources need be kept until they run. Reductions are shared, not repeated. Returns the new
-/// tensors, producers first; each has its original's transforms. Call it before inlining.
+/// sources need be kept until they run. Reductions are shared, and factories such as iota are
+/// repeated. Returns the new tensors, producers first; each has its original's transforms. Call it
+/// before inlining.
 ///
 ///     e = exp(x); y = e / sum(e)   ->   e = exp(x); y = exp(x) / sum(e)   // recompute({y}, {x})
 std::vector<TensorView> recompute(const std::vector<TensorView>& consumers,

@@ -18,7 +18,8 @@ SINTER_DECL bool readsAny(const Graph& graph, TensorId tensor, const TensorSet& 
   return std::ranges::any_of(graph.producers(tensor), [&](TensorId p) { return set.contains(p); });
 }
 
-/// The tensors on paths from `sources` to `consumers` that pass no reduction, producers first.
+/// The tensors on paths to `consumers` that pass no reduction, producers first. A path starts at
+/// a source, or at a tensor that is made from nothing, as by iota.
 SINTER_DECL std::vector<TensorId> chainBetween(const ScheduleCall& call,
                                                const std::vector<TensorId>& consumers,
                                                const std::vector<TensorId>& sources) {
@@ -27,7 +28,8 @@ SINTER_DECL std::vector<TensorId> chainBetween(const ScheduleCall& call,
   TensorSet fed(sources.begin(), sources.end());
   std::vector<TensorId> candidates;
   for (const TensorId tensor : graph.ancestry(consumers)) {
-    if (fed.contains(tensor) || graph.isInput(tensor) || !readsAny(graph, tensor, fed)) continue;
+    if (fed.contains(tensor) || graph.isInput(tensor)) continue;
+    if (!graph.producers(tensor).empty() && !readsAny(graph, tensor, fed)) continue;
     if (graph[graph[tensor].definition].kind == OpKind::Reduction) continue;
     fed.insert(tensor);
     if (!readers.contains(tensor)) candidates.push_back(tensor);

@@ -57,6 +57,13 @@ SINTER_DECL std::vector<ArgumentValues> valuesOf(const Graph& graph,
 
 /// A scheduled fusion broadcasts no `dynamic` axis, so such arguments could never run.
 SINTER_DECL void checkSizes(const Graph& graph, Facts& facts, Location where) {
+  for (int input = 0; input < length(graph.inputs); ++input) {
+    if (!graph.inputs[input].tensor) continue;
+    const std::vector<Expr> shape = graph.shape(graph.inputs[input].tensor);
+    for (int axis = 0; axis < length(shape); ++axis) {
+      facts.unify(shape[axis], argumentSymbol(SymbolKind::Size, input, axis));
+    }
+  }
   for (const Requirement& requirement : graph.requirements) {
     const bool compares = requirement.kind != Requirement::Kind::Holds;
     if (compares) facts.unify(requirement.a, requirement.b);

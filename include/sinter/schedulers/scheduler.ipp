@@ -1,6 +1,8 @@
 #pragma once
 
 #include "sinter/schedulers/fallback.hpp"
+#include "sinter/schedulers/inner_outer_rules.hpp"
+#include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
 #include "sinter/schedulers/scheduler.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
@@ -10,9 +12,8 @@ namespace sinter::detail {
 
 SINTER_DECL const std::vector<Scheduler>& schedulers() {
   static const std::vector<Scheduler> table = {
-      transposeScheduler(),
-      pointwiseScheduler(),
-      fallbackScheduler(),
+      transposeScheduler(),  pointwiseScheduler(), innerPersistentScheduler(),
+      innerOuterScheduler(), fallbackScheduler(),
   };
   return table;
 }

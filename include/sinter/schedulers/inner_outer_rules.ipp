@@ -1,0 +1,150 @@
+// How the inner and outer scheduler chooses its parameters.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "sinter/schedulers/inner_outer_rules.hpp"
+#include "sinter/schedulers/reflection.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter::detail {
+namespace inner_outer_rules {
+
+using Params = InnerOuterParams;
+
+inline constexpr int warp = 32;
+inline constexpr int mostThreads = 1024;
+inline constexpr int mostRowsPerBlock = 64;  // the limit of TIDz
+/// A block this size has an SM to itself, and 128 registers for each thread.
+inline constexpr int blockThreads = 512;
+inline constexpr int mostSumBytes = 256;  // in one thread
+inline constexpr int mostStages = 8;
+/// What an SM should have on its way from memory.
+inline constexpr int bytesInFlight = 64 << 10;
+/// Shared memory that the driver keeps for each block, and that the small exchanges use.
+inline constexpr int reservedBytes = 8 << 10;
+
+SINTER_DECL int sumBytes(const RowPasses& rows) {
+  const Graph& graph = rows.problem.graph;
+  int bytes = 0;
+  for (const OpId op : rows.outer.reductions) {
+    for (const TensorId result : graph[op].results)
+      bytes += std::max(sizeOf(graph[result].dtype), 4);
+  }
+  return bytes;
+}
+
+/// What a block loads in one step.
+SINTER_DECL std::int64_t stageBytes(const RowPasses& rows, const Params& params) {
+  const std::int64_t row =
+      std::int64_t{params.threads} * params.vectorWidth * innerOuterSteps(rows, params);
+  std::int64_t bytes = 0;
+  for (const MemoryAccess& load : rows.problem.loads) {
+    const auto varies = [&](int axis) { return load.variesAlong(axis); };
+    if (std::ranges::none_of(rows.rowAxes, varies)) continue;
+    bytes += load.elementBytes * (std::ranges::any_of(rows.columnAxes, varies) ? row : 1);
+  }
+  return std::max<std::int64_t>(bytes, 1) * params.rowsPerBlock * params.rowsPerThread;
+}
+
+SINTER_DECL bool fitsShared(const RowPasses& rows, const Params& params) {
+  const Target& target = rows.problem.target;
+  const int threads = params.threads * params.rowsPerBlock;
+  const int values = params.rowsPerBlock > 1 ? params.vectorWidth + 1 : 1;
+  const std::int64_t bytes = (params.stages > 1 ? params.stages * stageBytes(rows, params) : 0) +
+                             std::int64_t{threads} * values * sumBytes(rows) + reservedBytes;
+  return bytes * dividedUp(params.blocks, target.smCount) <= target.sharedBytesPerBlock;
+}
+
+/// `columnsEach` for each thread, and `perSm` blocks on each SM.
+SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, int rowsPerThread) {
+  const Problem& problem = rows.problem;
+  Params params = {.vectorWidth = rows.vectorWidth(), .rowsPerThread = rowsPerThread};
+  const std::int64_t vectors = dividedUp(rows.longestRow(), params.vectorWidth);
+  const std::int64_t spread =
+      std::max(dividedUp(rows.longestRow(), columnsEach), std::min<std::int64_t>(vectors, warp));
+  const auto wanted = static_cast<unsigned>(std::min<std::int64_t>(spread, blockThreads));
+  const bool inWarps = wanted > warp && rows.columns.constant();
+  params.threads =
+      static_cast<int>(inWarps ? dividedUp(wanted, warp) * warp : std::bit_ceil(wanted));
+  params.rowsPerBlock = std::clamp(blockThreads / perSm / params.threads, 1, mostRowsPerBlock);
+
+  const int most = problem.target.smCount * perSm;
+  const Expr steps = ceilDiv(rows.rows, params.rowsPerBlock * rowsPerThread);
+  const auto cap = static_cast<std::int64_t>(std::bit_ceil(static_cast<unsigned>(most)));
+  params.blocks = static_cast<int>(std::min<std::int64_t>(
+      problem.facts.powerOfTwoAbove(steps, std::min<std::int64_t>(8, cap), cap), most));
+  if (params.blocks < most) return params;
+  const std::int64_t ahead = dividedUp(bytesInFlight / perSm, stageBytes(rows, params));
+  params.stages = static_cast<int>(std::min<std::int64_t>(ahead + 1, mostStages));
+  while (params.stages > 1 && !fitsShared(rows, params)) --params.stages;
+  return params;
+}
+
+}  // namespace inner_outer_rules
+
+SINTER_DECL int innerOuterSteps(const RowPasses& rows, const InnerOuterParams& params) {
+  return static_cast<int>(
+      dividedUp(rows.longestRow(), std::int64_t{params.vectorWidth} * params.threads));
+}
+
+SINTER_DECL Refusal innerOuterRefusal(const Problem& problem) {
+  using namespace inner_outer_rules;
+  const RowPasses rows(problem);
+  if (rows.misfit) return rows.misfit;
+  if (rows.outer.reductions.empty()) return "it does not reduce down the columns";
+  if (rows.longestRow() > std::int64_t{blockThreads} * mostSumBytes / std::max(sumBytes(rows), 8)) {
+    return "the sums of a row's columns do not fit in the registers of a block";
+  }
+  return checkInnerOuter(rows, chooseInnerOuter(rows));
+}
+
+SINTER_DECL Refusal checkInnerOuter(const RowPasses& rows, const InnerOuterParams& params) {
+  using namespace inner_outer_rules;
+  const Target& target = rows.problem.target;
+  const auto within = [](int value, int most) { return value >= 1 && value <= most; };
+  const auto isPower = [](int value) { return std::has_single_bit(static_cast<unsigned>(value)); };
+  if (!within(params.vectorWidth, 16) || !isPower(params.vectorWidth)) {
+    return "`vectorWidth` must be a power of two, up to 16";
+  }
+  if (!within(params.threads, mostThreads) ||
+      (!isPower(params.threads) && params.threads % warp != 0)) {
+    return "`threads` must be a power of two or a multiple of 32, up to 1024";
+  }
+  if (!within(params.rowsPerBlock, std::min(mostRowsPerBlock, mostThreads / params.threads))) {
+    return "`rowsPerBlock` must be from 1 to 64, and a block can have 1024 threads";
+  }
+  if (!within(params.rowsPerThread, 8) || !within(params.stages, mostStages)) {
+    return "`rowsPerThread` and `stages` must be from 1 to 8";
+  }
+  const int resident =
+      std::min(target.threadsPerSm / std::max(params.threads * params.rowsPerBlock, warp), 16);
+  if (!within(params.blocks, resident * target.smCount)) {
+    return concat("`blocks` must be from 1 to ", resident * target.smCount, ", to be resident");
+  }
+  if (innerOuterSteps(rows, params) * params.vectorWidth > 256) {
+    return "a thread would keep the sums of more than 256 columns";
+  }
+  if (!fitsShared(rows, params)) return "the blocks need more shared memory than there is";
+  return std::nullopt;
+}
+
+SINTER_DECL InnerOuterParams chooseInnerOuter(const RowPasses& rows) {
+  return inner_outer_rules::paramsFor(rows, 16, 1, 1);
+}
+
+SINTER_DECL std::vector<InnerOuterParams> listInnerOuter(const RowPasses& rows) {
+  std::vector<InnerOuterParams> all = {chooseInnerOuter(rows)};
+  for (const int columns : {8, 16, 32}) {
+    for (const int perSm : {1, 2}) {
+      for (const int count : {1, 2}) {
+        const InnerOuterParams params = inner_outer_rules::paramsFor(rows, columns, perSm, count);
+        if (columns * count <= 32 && !checkInnerOuter(rows, params)) addCandidate(all, params);
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace sinter::detail
