@@ -534,7 +534,7 @@ SINTER_DECL void FusionDrawer::draw() {
     }
     reductionStep = -1;
     if (isScheduled_) broadcastWeight_ = viewWeight_ = viewWeight_ / 4;
-    const bool isNormalization = dice_.percent(55);
+    const bool isNormalization = dice_.percent(60);
     if (isNormalization && !isScheduled_) {
       addNorm(values_.back());
     } else {

@@ -134,14 +134,19 @@ SINTER_DECL void ReferenceNest::drawReducedPart(int axis, bool isGrid) {
   using enum ParallelType;
   const bool isThreaded = dice_.percent(80);
   if (dice_.percent(15)) peel(axis, 2, Vectorize);
-  if (isThreaded) peel(axis, dice_.pick({3, 4, 5, 8, 12, 32, 32, 33, 64}), TIDx);
+  // Every thread takes part in the reduction of every row, so many rows get few threads.
+  std::int64_t rows = 1;
+  for (int kept = 0; kept < axis; ++kept) rows *= extentOf(kept);
+  const int threads =
+      rows > (isGrid ? 24 : 96) ? dice_.between(2, 5) : dice_.pick({3, 5, 8, 12, 32, 32, 33, 64});
+  if (isThreaded) peel(axis, threads, TIDx);
   if (!isThreaded || dice_.percent(30)) {
     const ParallelType role = dice_.pick({Serial, Serial, Unroll, Unswitch});
     peel(axis, dice_.between(role == Unswitch ? 1 : 2, 4), role);
   }
   if (dice_.percent(12)) peel(axis, 2, TIDz);
   if (!isGrid) return;
-  isClustered_ = dice_.percent(35);
+  isClustered_ = dice_.percent(25);
   if (dice_.percent(70)) {
     split(axis, dice_.between(2, 4), SplitSide::Outer, BIDx, Serial);
   } else {
@@ -157,12 +162,12 @@ SINTER_DECL void ReferenceNest::drawReduction(bool isNormalization) {
     mergeRange(0, kept);
     kept = 1;
   }
-  const bool isGrid = dice_.percent(45);
+  const bool isGrid = dice_.percent(isNormalization ? 55 : 45);
   drawReducedPart(kept, isGrid);
   if (kept == 0) return;
 
   const int last = kept - 1;
-  if (isGrid && isNormalization && !isClustered_ && dice_.percent(70)) {
+  if (isGrid && isNormalization && !isClustered_ && dice_.percent(80)) {
     peel(last, dice_.between(2, 4), Group);
   } else if (dice_.percent(25)) {
     const ParallelType role = dice_.pick({Serial, Unroll, Unswitch});

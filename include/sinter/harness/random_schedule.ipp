@@ -141,6 +141,12 @@ SINTER_DECL void ScheduleDrawer::addCaches(int chance) {
     if (!dice_.percent(reduces(output) ? 70 : chance)) continue;
     draft_.add({output.consumers().empty() ? "cacheBefore" : "cacheFork", {draft_.nameOf(output)}});
   }
+  if (dice_.percent(8)) {
+    std::vector<int> names =
+        namesWhere([](const TensorView& tensor) { return tensor.operation() == "input"; });
+    names.insert(names.begin(), anyTensor());
+    draft_.add({"recompute", names});
+  }
   if (!dice_.percent(20)) return;
   const int name = anyTensor();
   std::vector<TensorView> users;
@@ -249,7 +255,7 @@ SINTER_DECL void ScheduleDrawer::inlineAround(int reference) {
   const int mode = dice_.below(3);
   const std::vector<TensorView> outputs = draft_.fusion().outputs();
   bool isDone = false;
-  switch (dice_.weighted({30, 15, 15, 22, 6, 6, 6})) {
+  switch (dice_.weighted({26, 13, 15, 22, 9, 9, 6})) {
     case 0:
       break;
     case 1:
@@ -302,7 +308,7 @@ SINTER_DECL void ScheduleDrawer::drawRecipe() {
   if (reference < 0) return;
 
   ReferenceNest nest(draft_, reference);
-  const int style = reduced.empty() ? dice_.weighted({36, 38, 26}) : dice_.weighted({0, 0, 12, 88});
+  const int style = reduced.empty() ? dice_.weighted({33, 45, 22}) : dice_.weighted({0, 0, 12, 88});
   if (style == 0) nest.drawFlat();
   if (style == 1) nest.drawTiled();
   if (style == 2) nest.drawFree();
@@ -321,10 +327,19 @@ SINTER_DECL void ScheduleDrawer::drawRecipe() {
   if (style == 1 && dice_.percent(90)) {
     swizzleTiles();
     draft_.add({"inlineAllAt", {reference}, {dice_.pick({2, 2, 1}), 1}});
+  } else if (const int group = nest.placeOf(ParallelType::Group); group >= 0 && dice_.percent(85)) {
+    // What comes before and after a grouped reduction cannot share its Group loop.
+    draft_.add({"inlineAllAt", {reference}, {group, 1}});
   } else if (dice_.percent(95)) {
     inlineAround(reference);
   }
   if (dice_.percent(22)) bufferCircularly();
+  for (const int load : loads_) {
+    const bool isShared = draft_.tensor(load).memoryType() == MemoryType::Shared;
+    if (!dice_.percent(isShared ? 30 : 2)) continue;
+    draft_.add({"setMemoryType", {load}, {numberOf(MemoryType::Shared)}});
+    draft_.add({"asynchronous copy", {load}});
+  }
 }
 
 SINTER_DECL void ScheduleDrawer::changeBlindly() {
