@@ -218,7 +218,10 @@ class Subject {
                                       .choose(options_.sizes[number % choices], options_, random)
                                 : options_.shapes[number % choices];
     const int round = number / choices;
-    const auto awkward = static_cast<Arrangement>((number + number / 5) % awkwardArrangements);
+    const int position = number % choices;
+    // The extra step keeps an arrangement from always meeting the same type.
+    const auto awkward = static_cast<Arrangement>(
+        (position + position / awkwardArrangements + round) % awkwardArrangements);
     const std::size_t singledOut = random() % std::max<std::size_t>(shapes.size(), 1);
     std::vector<Argument> made;
     std::size_t tensors = 0;

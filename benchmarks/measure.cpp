@@ -1,0 +1,136 @@
+#include "measure.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <limits>
+
+#include "candidates.hpp"
+#include "sinter/runtime/storage.hpp"
+#include "timer.hpp"
+
+namespace benchmarks {
+namespace {
+
+using namespace sinter;
+
+/// The tensors that a timed graph's calls rotate through.
+class Buffers {
+ public:
+  Buffers(Gpu& gpu, const Workload& workload)
+      : rotation(bytesOf(workload.inputs), gpu.device().target()),
+        gpu_(gpu),
+        inputs_(rotation.sets),
+        outputs_(rotation.calls) {
+    const Plan plan = makePlan(workload.fusion, workload.specs(), gpu.device().target());
+    traffic = bytesOf(workload.inputs) + bytesOf(plan.outputs);
+    for (std::vector<Argument>& set : inputs_) {
+      for (const TensorSpec& spec : workload.inputs) {
+        set.emplace_back(gpu.random(spec, workload.inputs[0].sizes.back()));
+      }
+    }
+    for (std::vector<Tensor>& set : outputs_) {
+      for (const TensorSpec& spec : plan.outputs) {
+        set.push_back(Tensor::empty(gpu.device(), spec, gpu.stream()));
+      }
+    }
+  }
+
+  void queue(const Executable& executable, int call) const {
+    executable.runInto(inputs_[call % rotation.sets], outputs_[call], gpu_.stream());
+  }
+
+  double microseconds(const Executable& executable) const {
+    return gpu_.microseconds(rotation.calls, [&](int call) { queue(executable, call); });
+  }
+
+  /// Some thousands of elements of each output, from its first to about its last.
+  std::vector<std::vector<float>> sample(const Executable& executable) const {
+    constexpr std::int64_t run = 2048;
+    std::vector<Tensor> pieces;
+    for (const Tensor& output : outputs_[0]) {
+      const std::int64_t length = std::min(run, output.numel());
+      const std::int64_t room = output.numel() - length;
+      for (const std::int64_t start : {std::int64_t{0}, room / 3, room}) {
+        pieces.push_back(output.asStrided({length}, {1}, start));
+      }
+    }
+    gpu_.device().synchronize(gpu_.stream());
+    for (const Tensor& piece : pieces) {
+      detail::clearNow(gpu_.device(), piece.data(), detail::byteRange(piece).bytes);
+    }
+    queue(executable, 0);
+    std::vector<std::vector<float>> values;
+    values.reserve(pieces.size());
+    for (const Tensor& piece : pieces) values.push_back(piece.toHost<float>());
+    return values;
+  }
+
+  Rotation rotation;
+  std::int64_t traffic = 0;
+
+ private:
+  Gpu& gpu_;
+  std::vector<std::vector<Argument>> inputs_;
+  std::vector<std::vector<Tensor>> outputs_;
+};
+
+/// Whether two results differ by no more than another order of rounding in bfloat16 explains.
+bool agree(const std::vector<float>& a, const std::vector<float>& b) {
+  double squares = 0;
+  for (const double value : a) squares += value * value;
+  const double typical = std::sqrt(squares / static_cast<double>(a.size()));
+  return std::ranges::equal(
+      a, b, [&](double x, double y) { return std::abs(x - y) <= (std::abs(x) + typical) / 64; });
+}
+
+}  // namespace
+
+Times timeWorkload(const Workload& workload) {
+  Gpu& gpu = Gpu::get();
+  const Buffers buffers(gpu, workload);
+  const double copy = gpu.copyMicroseconds(buffers.traffic, buffers.rotation);
+  return {copy, buffers.microseconds(compile(workload.fusion, gpu.device()))};
+}
+
+std::vector<CandidateTime> timeCandidates(const Workload& workload) {
+  Gpu& gpu = Gpu::get();
+  const Target target = gpu.device().target();
+  const KernelPlan chosen = makePlan(workload.fusion, workload.specs(), target).kernels.at(0);
+  const std::vector<Candidate> candidates = listCandidates(chosen.scheduler, workload, target);
+  const Buffers buffers(gpu, workload);
+  const Executable automatic = compile(workload.fusion, gpu.device());
+  const std::vector<std::vector<float>> expected = buffers.sample(automatic);
+  std::vector<CandidateTime> times = {
+      {gpu.copyMicroseconds(buffers.traffic, buffers.rotation), "", "the copy"},
+      {buffers.microseconds(automatic), chosen.parameters, "the automatic path"}};
+
+  // All compile side by side, before any is timed.
+  std::vector<std::future<Executable>> builds;
+  builds.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) {
+    builds.push_back(std::async(std::launch::async, [&] {
+      Executable executable = compile(workload.fusion, gpu.device(), candidate.options);
+      buffers.queue(executable, 0);
+      return executable;
+    }));
+  }
+  for (const std::future<Executable>& build : builds) build.wait();
+
+  for (std::size_t place = 0; place < candidates.size(); ++place) {
+    CandidateTime time = {std::numeric_limits<double>::quiet_NaN(), candidates[place].parameters,
+                          ""};
+    try {
+      const Executable executable = builds[place].get();
+      if (!std::ranges::equal(expected, buffers.sample(executable), agree)) time.note = "DIFFERS";
+      time.microseconds = buffers.microseconds(executable);
+    } catch (const Error& error) {
+      time.note = error.what();
+      std::ranges::replace(time.note, '\n', ' ');
+    }
+    times.push_back(time);
+  }
+  return times;
+}
+
+}  // namespace benchmarks

@@ -1,0 +1,159 @@
+"""The rows of each suite, and how a command line chooses among them."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    kind: str
+    sizes: str  # of the first input, as in "16384x8192"
+    dtype: str = "bf16"
+    label: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.kind}:{self.sizes}:{self.dtype}"
+
+    @property
+    def name(self) -> str:
+        return self.label or self.text
+
+
+def named(kind: str, sizes: str, dtype: str = "bf16") -> Row:
+    return Row(kind, sizes, dtype, kind)
+
+
+def sized(kind: str, sizes: str) -> Row:
+    return Row(kind, sizes, "bf16", f"{kind}_{sizes}")
+
+
+MEMORY = [
+    named("add", str(1 << 26), "f32"),
+    named("bias_gelu", "16384x8192"),
+    Row("bias_gelu", "16384x8191", "bf16", "bias_gelu_odd"),
+    named("swiglu", "8192x28672"),
+    named("rope", "8x32x4096x128"),
+    named("adamw", str(1 << 25), "f32"),
+    named("cat_pointwise", "32768x1024"),
+    named("transpose_add", "8192x8192"),
+    named("sum_inner", "16384x8192", "f32"),
+    named("sum_outer", "131072x1024", "f32"),
+    named("sum_all", str(1 << 27), "f32"),
+    named("gelu_backward_bias", "16384x4096"),
+    sized("softmax", "1048576x128"),
+    sized("softmax", "32768x4096"),
+    sized("softmax", "4096x32768"),
+    sized("softmax", "2048x50257"),
+    sized("softmax", "1024x131072"),
+    sized("layer_norm", "131072x768"),
+    sized("layer_norm", "16384x8192"),
+    named("add_rms_norm", "16384x4096"),
+    sized("layer_norm_backward", "65536x1024"),
+    sized("layer_norm_backward", "16384x8192"),
+    named("cross_entropy", "2048x128256"),
+    named("batch_norm_relu_nhwc", "64x28x28x256"),
+    named("group_norm_silu", "32x512x64x64"),
+]
+
+TRANSPOSE = [named(f"transpose_{how}", "8192x8192", "f32") for how in ("swizzled", "unswizzled")]
+
+# The first sizes are those of the memory suite, and are taken in the other types.
+VIEW_SIZES = {
+    "swiglu": ["8192x28672", "4096x22016", "65536x2816"],
+    "rope": ["8x32x4096x128", "16x16x4096x64", "4x40x3000x256"],
+    "cat_pointwise": ["32768x1024", "131072x256", "10000x3072"],
+    "transpose_add": ["8192x8192", "4096x14336", "50000x1600"],
+    "bias_gelu": ["16384x8191", "131072x1001", "2048x50257"],
+}
+VIEWS = [
+    row
+    for kind, (first, *others) in VIEW_SIZES.items()
+    for row in [Row(kind, sizes) for sizes in others]
+    + [Row(kind, first, t) for t in ("f16", "f32")]
+]
+
+PRIMES = [13, 61, 97, 251, 509, 769, 1021, 1531, 3067, 4093, 6007, 12289, 24593, 50021, 100003]
+NEAR_POWERS = [(1 << power) + step for power in range(3, 19) for step in (-1, 0, 1)]
+WIDTHS = sorted({*PRIMES, 196613, *NEAR_POWERS[1:-1]})
+FEW_WIDTHS = [8, 33, 128, 509, 1024, 4095, 8192, 16385, 32768, 50021, 131072, 262144]
+
+
+def width_sweep(widths: list[int]) -> list[Row]:
+    """Each input has 256 MiB."""
+    return [Row(kind, f"{(1 << 27) // n}x{n}") for kind in ("softmax", "rms_norm") for n in widths]
+
+
+DECODE = [
+    Row(kind, f"{rows}x{width}")
+    for kind in ("softmax", "rms_norm")
+    for width in (4096, 32768)
+    for rows in (1, 8, 64)
+]
+
+# One of each kind, small enough for the emulator.
+SMALL = [
+    named("add", "1000", "f32"),
+    named("bias_gelu", "5x264"),
+    named("swiglu", "5x272"),
+    named("rope", "2x3x5x32"),
+    named("adamw", "1000", "f32"),
+    named("cat_pointwise", "5x32"),
+    named("transpose_add", "72x136"),
+    named("sum_inner", "5x1000", "f32"),
+    named("sum_outer", "300x40", "f32"),
+    named("sum_all", "20000", "f32"),
+    named("gelu_backward_bias", "70x64"),
+    named("softmax", "5x1001"),
+    named("layer_norm", "5x768"),
+    named("rms_norm", "5x768", "f16"),
+    named("add_rms_norm", "5x512"),
+    named("layer_norm_backward", "70x128"),
+    named("cross_entropy", "5x1000"),
+    named("batch_norm_relu_nhwc", "3x5x5x32"),
+    named("group_norm_silu", "2x64x4x8"),
+    named("transpose_swizzled", "64x96", "f32"),
+    named("transpose_unswizzled", "64x96", "f32"),
+]
+
+SUITES = {
+    "memory": MEMORY,
+    "transpose": TRANSPOSE,
+    "views": VIEWS,
+    "widths": width_sweep(WIDTHS),
+    "few_widths": width_sweep(FEW_WIDTHS),
+    "decode": DECODE,
+    "small": SMALL,
+}
+
+
+def custom(text: str) -> Row:
+    """Reads NAME:SIZES:TYPE. What is left out comes from the first row of that name or kind."""
+    match = re.fullmatch(r"(\w+):([1-9]\d*(?:x[1-9]\d*)*)?(?::(bf16|f16|f32)?)?", text)
+    if not match:
+        raise ValueError(f"`{text}` is not of the form swiglu:4096x22016:f16 (or bf16, or f32)")
+    name, sizes, dtype = match.groups()
+    for suite in SUITES.values():
+        for row in suite:
+            if name in (row.name, row.kind):
+                return Row(row.kind, sizes or row.sizes, dtype or row.dtype)
+    kinds = ", ".join(row.kind for row in SMALL)
+    raise ValueError(f"there is no workload `{name}`; choose among: {kinds}")
+
+
+def choose(words: list[str]) -> list[Row]:
+    """An optional suite, then rows: each an exact name, a row's own text, or a part of a name."""
+    has_suite = bool(words) and words[0] in SUITES
+    suite = SUITES[words[0]] if has_suite else MEMORY
+    chosen: list[Row] = []
+    for word in words[has_suite:]:
+        exact = [row for row in suite if row.name == word]
+        if not exact and ":" in word:
+            exact = [custom(word)]
+        found = exact or [row for row in suite if word in row.name]
+        if not found:
+            names = ", ".join(row.name for row in suite)
+            suites = ", ".join([*SUITES, "latency"])
+            raise ValueError(f"no row matches `{word}`; the rows: {names}; the suites: {suites}")
+        chosen += found
+    return list(dict.fromkeys(chosen or suite))
