@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "sinter/lower/refusal.hpp"
+#include "sinter/lower/short_reductions.hpp"
 #include "sinter/lower/statement_builder.hpp"
 #include "sinter/support/text.hpp"
 
@@ -15,6 +16,7 @@ namespace reductions {
 
 inline constexpr std::int64_t mostBatched = 32;        // values that combine together unasked
 inline constexpr std::int64_t mostAccumulators = 512;  // for one slot, in one thread
+inline constexpr std::int64_t mostHeld = 64;  // elements of a short reduction, over all its results
 inline constexpr std::int64_t mostGrouped = 16;
 
 /// Which threads and blocks a reduction spans.
@@ -133,7 +135,9 @@ class Builder {
     step.bounds = frame.bounds();
     step.predicate = allOf({frame.withinLaunch(), inMemory ? writerPredicate(part_, tensor_) : 1,
                             spread_.crossesBlocks() ? 1 : lastBlockPredicate(part_, tensor_)});
-    placement.statements = insideLoops(loops_, laneLoops(part_, tensor_), {std::move(step)});
+    Block steps = inMemory ? Block{} : shorten(step, surround);
+    if (!step.reducers.empty()) steps.push_back(std::move(step));
+    placement.statements = insideLoops(loops_, laneLoops(part_, tensor_), std::move(steps));
 
     if (spread_.crossesThreads()) surround.after.push_back(combine(accumulators));
     if (!inPlace) append(surround.after, insideLoops(loops_, scope_.kept, stores(accumulators)));
@@ -180,6 +184,29 @@ class Builder {
       refuse(concat("groups ", grouped, " reductions, and the limit is ", mostGrouped),
              "split the Group axis and group only its inner part");
     }
+  }
+
+  /// The statements that stand in for part of `step`, if each thread has only a few elements.
+  Block shorten(Statement& step, Placement::Surround& surround) {
+    std::vector<int> reduced;
+    for (int k = scope_.depth; k < length(scope_.nest); ++k) {
+      if (scope_.kindAlong(scope_.nest[k]) == AxisKind::Reduction)
+        reduced.push_back(scope_.nest[k]);
+    }
+    const auto [results, result] = scope_.sizeAndIndex();
+    const auto [elements, element] = Scope::linearized(loops_, reduced);
+    const std::int64_t count = elements.constant().value_or(0);
+    const std::int64_t all = (elements * results).constant().value_or(0);
+    if (count < 1 || count > mostShortElements || all < 1 || all > mostHeld || !step.lets.empty()) {
+      return {};
+    }
+    ShortReduction made{results, result, elements, element};
+    shortenMerges(kernel_, step, made);
+    if (made.step.empty()) return {};
+    append(surround.before, std::move(made.declarations));
+    append(surround.before, insideLoops(loops_, scope_.kept, std::move(made.start)));
+    append(surround.after, insideLoops(loops_, scope_.kept, std::move(made.finish)));
+    return std::move(made.step);
   }
 
   bool accumulatesInPlace() const {

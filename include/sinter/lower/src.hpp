@@ -18,6 +18,7 @@
 #include "sinter/lower/pipeline_loads.ipp"
 #include "sinter/lower/reductions.ipp"
 #include "sinter/lower/refusal.ipp"
+#include "sinter/lower/short_reductions.ipp"
 #include "sinter/lower/specialize.ipp"
 #include "sinter/lower/statements.ipp"
 #include "sinter/lower/terms.ipp"

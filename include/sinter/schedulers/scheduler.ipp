@@ -4,6 +4,7 @@
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
+#include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/scheduler.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
 #include "sinter/support/text.hpp"
@@ -12,8 +13,9 @@ namespace sinter::detail {
 
 SINTER_DECL const std::vector<Scheduler>& schedulers() {
   static const std::vector<Scheduler> table = {
-      transposeScheduler(),  pointwiseScheduler(), innerPersistentScheduler(),
-      innerOuterScheduler(), fallbackScheduler(),
+      transposeScheduler(),       pointwiseScheduler(),  reductionScheduler(),
+      innerPersistentScheduler(), innerOuterScheduler(), outerPersistentScheduler(),
+      fallbackScheduler(),
   };
   return table;
 }

@@ -6,6 +6,7 @@
 #include "sinter/analysis/trace_writer.hpp"
 #include "sinter/segment/automatic.hpp"
 #include "sinter/segment/launches.hpp"
+#include "sinter/segment/single_pass.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter::detail {
@@ -35,6 +36,7 @@ class Planner {
                      facts,   planning_.target,
                      budget_, Tasks(graph_, deliveries_, storages, budget_, facts)};
     Grouping grouping(all, alone_);
+    if (!std::exchange(rewritten_, true) && makeSinglePass(graph_, all, grouping)) return false;
     std::vector<Segment> segments = segmentsOf(all, grouping);
     if (const std::vector<int> conflicts = orderWritesAfterReads(all, grouping, segments);
         !conflicts.empty()) {
@@ -82,11 +84,12 @@ class Planner {
   }
 
   Planning& planning_;
-  const Graph& graph_;
+  Graph graph_;
   std::vector<Delivery> deliveries_;
   std::vector<Transfer> transfers_;
   Budget budget_;
   std::set<TensorId> alone_;
+  bool rewritten_ = false;
   int stagings_ = 0, failures_ = 0;
 };
 

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <utility>
+
+#include "sinter/lower/short_reductions.hpp"
+
+namespace sinter::detail {
+namespace short_reductions {
+
+class Writer {
+ public:
+  Writer(Kernel& kernel, const Statement& accumulate, ShortReduction& made, DataType type)
+      : kernel_(kernel), accumulate_(accumulate), made_(made), type_(type) {}
+
+  /// Sums the distances from the first element, and their squares. As that element is one of a
+  /// few, the two cannot cancel by much.
+  void welford(const Source& x, std::span<const Element> results) {
+    const Element origin = zeroed("origin");
+    const Element sum = zeroed("distances");
+    const Element squares = zeroed("squares");
+    const Element count = zeroed("count");
+    const Element gap = declare("gap", type_, made_.results, made_.result);
+    const Element term = declare("term", type_, made_.results, made_.result);
+    const Element first = declare("first", DataType::Bool, made_.results, made_.result);
+    step(assign(term, Op::Copy, {x}));
+    step(assign(first, Op::Equal, {read(count), number(0)}));
+    step(assign(origin, Op::Where, {read(first), read(term), read(origin)}));
+    step(assign(gap, Op::Sub, {read(term), read(origin)}));
+    step(assign(sum, Op::Add, {read(sum), read(gap)}));
+    step(assign(term, Op::Mul, {read(gap), read(gap)}));
+    step(assign(squares, Op::Add, {read(squares), read(term)}));
+    step(assign(count, Op::Add, {read(count), number(1)}));
+    append(made_.finish, Block{assign(results[2], Op::Cast, {read(count)}),
+                               assign(count, Op::Maximum, {read(count), number(1)}),
+                               assign(term, Op::Reciprocal, {read(count)}),
+                               assign(gap, Op::Mul, {read(sum), read(term)}),
+                               assign(results[0], Op::Add, {read(origin), read(gap)}),
+                               assign(term, Op::Mul, {read(sum), read(gap)}),
+                               assign(results[1], Op::Sub, {read(squares), read(term)})});
+  }
+
+  /// Keeps the elements, and takes their powers once their maximum is known. One that is missing
+  /// is minus infinity. Beside an infinite maximum the total means nothing.
+  void maxSumExp(const Source& x, std::span<const Element> results) {
+    const int number = kernel_.variableCount++;
+    const Expr turn = variable(SymbolKind::Loop, number, made_.elements);
+    const Expr row = made_.result * made_.elements;
+    const Element held = declare("held", type_, made_.results * made_.elements, row + turn);
+    const Element own = {held.buffer, row + made_.element};
+    const Element top = declare("top", type_, made_.results, made_.result);
+    const Element power = declare("power", type_, made_.results, made_.result);
+    const auto forEach = [&](Block body) {
+      return loopOver(number, turn, made_.elements, ParallelType::Serial, std::move(body));
+    };
+    const Source none = real(-std::numeric_limits<double>::infinity());
+    const Source lowest = real(type_ == DataType::Float32 ? std::numeric_limits<float>::lowest()
+                                                          : std::numeric_limits<double>::lowest());
+    made_.start.push_back(forEach({assign(held, Op::Copy, {none})}));
+    step(assign(own, Op::Copy, {x}));
+    step(assign(results[0], Op::Maximum, {read(results[0]), read(own)}));
+    Statement raise = assign(power, Op::Exp, {read(power)});
+    raise.approximate = accumulate_.approximate;
+    made_.finish.push_back(assign(top, Op::Maximum, {read(results[0]), lowest}));
+    made_.finish.push_back(forEach({assign(power, Op::Sub, {read(held), read(top)}), raise,
+                                    assign(results[1], Op::Add, {read(results[1]), read(power)})}));
+  }
+
+ private:
+  Element declare(const char* name, DataType type, const Expr& size, const Expr& index) {
+    const BufferId buffer =
+        kernel_.buffers.add({.name = name, .type = type, .size = size, .written = true});
+    made_.declarations.push_back({.kind = StatementKind::Declare, .results = {{buffer}}});
+    return {buffer, index};
+  }
+
+  Element zeroed(const char* name) {
+    const Element element = declare(name, type_, made_.results, made_.result);
+    made_.start.push_back(assign(element, Op::Copy, {number(0)}));
+    return element;
+  }
+
+  Source read(const Element& element) const {
+    const DataType type = kernel_.buffers[element.buffer].type;
+    return {.element = element, .dtype = type, .as = type};
+  }
+  Source number(int value) const { return {.scalar = value, .dtype = type_, .as = type_}; }
+  Source real(double value) const {
+    return {.scalar = realConstant(value), .dtype = type_, .as = type_};
+  }
+
+  Statement assign(const Element& result, Op op, std::vector<Source> operands) const {
+    return {.results = {result},
+            .operands = std::move(operands),
+            .op = op,
+            .dtype = kernel_.buffers[result.buffer].type};
+  }
+
+  void step(Statement statement) {
+    statement.bounds = accumulate_.bounds;
+    statement.predicate = accumulate_.predicate;
+    made_.step.push_back(std::move(statement));
+  }
+
+  Kernel& kernel_;
+  const Statement& accumulate_;
+  ShortReduction& made_;
+  DataType type_;
+};
+
+/// Whether the slots are those of single elements, and not of partial results.
+SINTER_DECL bool takesElements(Reducer reducer, std::span<const Source> operands) {
+  const auto is = [&](int slot, int value) {
+    return !operands[slot].element.buffer && operands[slot].scalar == value;
+  };
+  if (reducer == Reducer::Welford) return is(1, 0) && is(2, 1);
+  return reducer == Reducer::MaxSumExp && is(1, 1);
+}
+
+}  // namespace short_reductions
+
+SINTER_DECL void shortenMerges(Kernel& kernel, Statement& accumulate, ShortReduction& made) {
+  using namespace short_reductions;
+  const std::vector<Element> results = std::exchange(accumulate.results, {});
+  const std::vector<Source> operands = std::exchange(accumulate.operands, {});
+  std::size_t first = 0;
+  for (const Reducer reducer : std::exchange(accumulate.reducers, {})) {
+    const auto into = std::span(results).subspan(first, slotCount(reducer));
+    const auto from = std::span(operands).subspan(first, slotCount(reducer));
+    first += into.size();
+    Writer writer(kernel, accumulate, made, kernel.buffers[into[0].buffer].type);
+    if (!takesElements(reducer, from)) {
+      accumulate.reducers.push_back(reducer);
+      accumulate.results.insert(accumulate.results.end(), into.begin(), into.end());
+      accumulate.operands.insert(accumulate.operands.end(), from.begin(), from.end());
+    } else if (reducer == Reducer::Welford) {
+      writer.welford(from[0], into);
+    } else {
+      writer.maxSumExp(from[0], into);
+    }
+  }
+}
+
+}  // namespace sinter::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <boost/hana/adapt_struct.hpp>
+#include <ostream>
+
+#include "sinter/schedulers/reduction_rules.hpp"
+#include "sinter/schedulers/reduction_tiling.hpp"
+#include "sinter/schedulers/reflection.ipp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
+
+BOOST_HANA_ADAPT_STRUCT(sinter::ReductionParams, vectorWidth, reducedThreads, keptThreads,
+                        reducedUnroll, keptUnroll, blocks, residentBlocks);
+
+namespace sinter {
+namespace detail {
+namespace reduction_schedule {
+
+SINTER_DECL void apply(Fusion& fusion, const ReductionSpace& space, const ReductionParams& params,
+                       Location where = {}) {
+  if (const Refusal refusal = checkTiling(params, space)) {
+    fail<ScheduleError>(where, concat("the reduction parameters are illegal: ", *refusal),
+                        "start from what reductionParams returns");
+  }
+  tileReductions(fusion, space, params, cacheInputsAndOutputs(fusion, space.problem));
+}
+
+SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
+  const ReductionSpace space(problem);
+  const ReductionParams params = chooseReduction(space);
+  apply(fusion, space, params);
+  return toString(params);
+}
+
+}  // namespace reduction_schedule
+
+SINTER_DECL Scheduler reductionScheduler() {
+  return {"reduction", reductionRefusal, reduction_schedule::schedule};
+}
+
+}  // namespace detail
+
+SINTER_DECL std::string toString(const ReductionParams& params) {
+  return detail::describeParams(params);
+}
+
+SINTER_DECL std::ostream& operator<<(std::ostream& out, const ReductionParams& params) {
+  return out << toString(params);
+}
+
+SINTER_DECL std::vector<ReductionParams> reductionCandidates(
+    const Fusion& fusion, const std::vector<ArgumentSpec>& arguments, const Target& target,
+    Location where) {
+  using namespace detail;
+  std::vector<ReductionParams> candidates;
+  inspectFusion(
+      fusion, arguments, target, reductionScheduler(), where,
+      [&](const Problem& problem) { candidates = listReduction(ReductionSpace(problem)); });
+  return candidates;
+}
+
+SINTER_DECL ReductionParams reductionParams(const Fusion& fusion,
+                                            const std::vector<ArgumentSpec>& arguments,
+                                            const Target& target, Location where) {
+  return reductionCandidates(fusion, arguments, target, where).front();
+}
+
+SINTER_DECL void scheduleReduction(Fusion& fusion, const std::vector<ArgumentSpec>& arguments,
+                                   const Target& target, Location where) {
+  using namespace detail;
+  scheduleInPlace(fusion, arguments, target, reductionScheduler(), where,
+                  [&](const Problem& problem) { reduction_schedule::schedule(fusion, problem); });
+}
+
+SINTER_DECL void scheduleReduction(Fusion& fusion, const std::vector<ArgumentSpec>& arguments,
+                                   const Target& target, const ReductionParams& params,
+                                   Location where) {
+  using namespace detail;
+  scheduleInPlace(fusion, arguments, target, reductionScheduler(), where,
+                  [&](const Problem& problem) {
+                    reduction_schedule::apply(fusion, ReductionSpace(problem), params, where);
+                  });
+}
+
+}  // namespace sinter

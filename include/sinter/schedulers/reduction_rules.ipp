@@ -1,0 +1,176 @@
+// Which problems the reduction scheduler takes, and the parameters that it chooses.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "sinter/schedulers/reduction_rules.hpp"
+#include "sinter/schedulers/reduction_tiling.hpp"
+#include "sinter/schedulers/reflection.hpp"
+
+namespace sinter::detail {
+namespace reduction_rules {
+
+using Count = std::int64_t;
+
+inline constexpr Count warp = 32;
+inline constexpr Count lineBytes = 128;
+/// Counts beyond this all get the same parameters.
+inline constexpr Count largest = Count{1} << 22;
+/// Combining across blocks takes about as long as this many steps.
+inline constexpr Count fewSteps = 4;
+/// Operations in one unrolled step.
+inline constexpr Count mostUnrolled = 2048;
+
+/// The numbers that the rules start from. Candidates vary them.
+struct Aims {
+  Count threads = 0;          // in a block; 0 leaves it to the rules
+  Count bytesInFlight = 64;   // for each thread
+  Count threadsPerSm = 1024;  // when a result is shared among blocks
+  Count tileBytes = 512;      // of an outer reduction, along the kept axes
+};
+
+SINTER_DECL Count roundedUp(Count count) {
+  return static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Count>(count, 1))));
+}
+SINTER_DECL Count roundedDown(Count count) {
+  return static_cast<Count>(std::bit_floor(static_cast<std::uint64_t>(std::max<Count>(count, 1))));
+}
+SINTER_DECL Count over(Count a, Count b) { return (a + b - 1) / b; }
+
+class Chooser {
+ public:
+  Chooser(const ReductionSpace& space, const Aims& aims)
+      : space_(space),
+        aims_(aims),
+        width_(space.widestVector()),
+        sms_(std::max(1, space.problem.target.smCount)),
+        machine_(sms_ * aims.threadsPerSm) {
+    Facts& facts = space.problem.facts;
+    kept_ = sizeClass(facts, ceilDiv(space.keptCount, space.inner ? 1 : width_), largest);
+    reduced_ = sizeClass(facts, ceilDiv(space.reducedCount, space.inner ? width_ : 1), largest);
+    vectorBytes_ = width_ * space.loadedBytes();
+    constexpr Count mostLoads = 16;
+    depth_ = roundedDown(std::min({aims.bytesInFlight / vectorBytes_, mostLoads,
+                                   mostUnrolled / (width_ * length(space.problem.tensors))}));
+  }
+
+  ReductionParams run() {
+    if (space_.inner) {
+      chooseInnerThreads();
+    } else {
+      chooseOuterThreads();
+    }
+    const Count steps = over(reduced_, reducedThreads_ * depth_);
+    const Count unroll = over(reduced_, reducedThreads_ * steps);
+    const Count tiles = over(kept_, keptThreads_);
+    const Count room = machine_ / (reducedThreads_ * keptThreads_ * tiles);
+    return {.vectorWidth = static_cast<int>(width_),
+            .reducedThreads = static_cast<int>(reducedThreads_),
+            .keptThreads = static_cast<int>(keptThreads_),
+            .reducedUnroll = static_cast<int>(steps > fewSteps ? depth_ : unroll),
+            .keptUnroll = static_cast<int>(steps > 1 ? 1 : keptUnroll(unroll)),
+            .blocks = static_cast<int>(steps > fewSteps ? std::clamp<Count>(room, 1, steps) : 1)};
+  }
+
+ private:
+  Count aimedThreads(Count usual) const { return aims_.threads > 0 ? aims_.threads : usual; }
+
+  void chooseInnerThreads() {
+    const Count usual = aimedThreads(256);
+    // A row's threads cover a cache line if they can. Past one warp they need a barrier, so each
+    // then takes more than one step.
+    const Count line = vectorBytes_ >= 16 ? std::min(roundedDown(reduced_), lineBytes / 16) : 1;
+    const Count enough = roundedUp(over(reduced_, depth_));
+    reducedThreads_ = std::min(usual, enough > warp ? enough / 2 : std::max(enough, line));
+    // Few rows get more threads each, which is cheaper than more blocks.
+    const Count most = aimedThreads(enough > 1024 * fewSteps ? 512 : 1024);
+    while (reducedThreads_ < std::min(most, enough) && 2 * kept_ * reducedThreads_ <= machine_) {
+      reducedThreads_ *= 2;
+    }
+    const Count spread = std::max(roundedDown(kept_ / (2 * sms_)), warp / reducedThreads_);
+    keptThreads_ =
+        std::max<Count>(1, std::min({usual / reducedThreads_, spread, roundedUp(kept_)}));
+  }
+
+  void chooseOuterThreads() {
+    const Count usual = aimedThreads(width_ * space_.partialWords > 16 ? 256 : 512);
+    const Count laneBytes = std::min<Count>(vectorBytes_, 16);
+    const Count across = std::min(roundedDown(aims_.tileBytes / laneBytes), 2 * warp);
+    keptThreads_ = std::min({kept_, across, usual});
+    const Count wanted = roundedUp(over(4 * machine_, kept_));
+    reducedThreads_ =
+        std::min({roundedDown(usual / keptThreads_), wanted, roundedUp(over(reduced_, depth_))});
+    constexpr Count fewestThreads = 128;
+    keptThreads_ = std::min(kept_, std::max(keptThreads_, fewestThreads / reducedThreads_));
+  }
+
+  /// Short reductions reach the bytes in flight by taking several results in each thread.
+  Count keptUnroll(Count unroll) const {
+    constexpr Count mostWords = 32;
+    const Count words = space_.partialWords * (space_.inner ? 1 : width_);
+    return roundedDown(
+        std::min({depth_ / unroll, kept_ * reducedThreads_ / (2 * machine_), mostWords / words}));
+  }
+
+  const ReductionSpace& space_;
+  Aims aims_;
+  Count width_, sms_, machine_;
+  Count kept_ = 1, reduced_ = 1;  // in vectors along the inner of the two
+  Count vectorBytes_ = 1;         // over all large loads
+  Count depth_ = 1;               // vectors in a step
+  Count reducedThreads_ = 1, keptThreads_ = 1;
+};
+
+/// Whether a large store runs along another axis than the loads, so that it would be scattered.
+SINTER_DECL bool transposesOutput(const ReductionSpace& space) {
+  const Problem& problem = space.problem;
+  const int innermost = space.vectorAxes().back();
+  return std::ranges::any_of(problem.stores, [&](const MemoryAccess& store) {
+    return problem.isFullSize(store) && store.strides[innermost] != Expr(1) &&
+           contains(store.strides, std::optional<Expr>(1));
+  });
+}
+
+}  // namespace reduction_rules
+
+SINTER_DECL Refusal reductionRefusal(const Problem& problem) {
+  if (Refusal refusal = oneStageRefusal(problem)) return refusal;
+  const ReductionSpace space(problem);
+  if (!space.late.empty()) return "the reduced axes are needed again after the reduction";
+  if (!problem.isUsersOwn && reduction_rules::transposesOutput(space)) {
+    return "a large output is transposed";
+  }
+  return std::nullopt;
+}
+
+SINTER_DECL ReductionParams chooseReduction(const ReductionSpace& space) {
+  return reduction_rules::Chooser(space, {}).run();
+}
+
+SINTER_DECL std::vector<ReductionParams> listReduction(const ReductionSpace& space) {
+  using namespace reduction_rules;
+  std::vector<ReductionParams> candidates;
+  const std::vector<Aims> variations = {
+      {},
+      {.threads = 128},
+      {.threads = 256},
+      {.threads = 512},
+      {.threads = 1024},
+      {.bytesInFlight = 32},
+      {.bytesInFlight = 128},
+      {.threadsPerSm = 2048},
+      {.bytesInFlight = 128, .threadsPerSm = 512},
+      {.bytesInFlight = 32, .threadsPerSm = 2048},
+      {.tileBytes = 128},
+      {.tileBytes = 256},
+      {.tileBytes = 1024},
+  };
+  for (const Aims& aims : variations) {
+    const ReductionParams params = Chooser(space, aims).run();
+    if (!checkTiling(params, space)) addCandidate(candidates, params);
+  }
+  return candidates;
+}
+
+}  // namespace sinter::detail
