@@ -146,7 +146,7 @@ SINTER_DECL void ReferenceNest::drawReducedPart(int axis, bool isGrid) {
   }
   if (dice_.percent(12)) peel(axis, 2, TIDz);
   if (!isGrid) return;
-  isClustered_ = dice_.percent(25);
+  isClustered_ = dice_.percent(rows <= 48 ? 35 : 0);
   if (dice_.percent(70)) {
     split(axis, dice_.between(2, 4), SplitSide::Outer, BIDx, Serial);
   } else {
