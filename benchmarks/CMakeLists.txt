@@ -1,6 +1,5 @@
 # main.py loads this library, so that one process times sinter and PyTorch on the same tensors.
-add_library(sinter_benchmarks MODULE
-            candidates.cpp interface.cpp latency.cpp measure.cpp timer.cpp workloads.cpp)
+add_library(sinter_benchmarks MODULE interface.cpp latency.cpp measure.cpp timer.cpp workloads.cpp)
 target_link_libraries(sinter_benchmarks PRIVATE sinter::compiled)
 # Only the C interface is exported, and a missing definition fails the build, not a run.
 set_target_properties(sinter_benchmarks PROPERTIES CXX_VISIBILITY_PRESET hidden)
@@ -10,5 +9,5 @@ find_program(SINTER_PYTHON python3)
 if(SINTER_PYTHON)
   add_test(NAME benchmarks/small
            COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py
-                   --build ${PROJECT_BINARY_DIR} small --validate)
+                   --build ${PROJECT_BINARY_DIR} small --validate --peers none)
 endif()

@@ -5,7 +5,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "candidates.hpp"
 #include "latency.hpp"
 #include "measure.hpp"
 #include "sinter/harness.hpp"
@@ -135,25 +134,10 @@ int sinterCandidates(const char* row) {
   });
 }
 
-/// A line for each candidate: its parameters, then its launch or why it cannot be planned.
+/// A line for each.
 int sinterCandidatePlans(const char* row) {
-  return guarded([&] {
-    const Workload workload = makeWorkload(row);
-    const Target target = targetOf(Device::preferred());
-    const Plan automatic = makePlan(workload.fusion, workload.specs(), target);
-    const auto describe = [&](const Candidate& candidate) {
-      try {
-        const Plan plan = makePlan(workload.fusion, workload.specs(), target, candidate.options);
-        const KernelPlan& kernel = plan.kernels.at(0);
-        return concat(candidate.parameters, "\tgrid ", join(kernel.grid, "x"), ", block ",
-                      join(kernel.block, "x"), ", ", kernel.sharedBytes, " shared bytes");
-      } catch (const Error& error) {
-        return concat(candidate.parameters, "\t", error.what());
-      }
-    };
-    return join(listCandidates(automatic.kernels.at(0).scheduler, workload, target), "\n",
-                describe);
-  });
+  return guarded(
+      [&] { return join(listCandidates(makeWorkload(row), targetOf(Device::preferred())), "\n"); });
 }
 
 int sinterLatency(const char* group) {

@@ -58,8 +58,15 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_intermixed_args()
 
 
-def torch_has_gpu() -> bool:
+def has_torch() -> bool:
     if importlib.util.find_spec("torch") is None:
+        return False
+    importlib.import_module("torch")
+    return True
+
+
+def torch_has_gpu() -> bool:
+    if not has_torch():
         return False
     import torch
 
@@ -173,7 +180,7 @@ def print_plans(library: Library, rows: list[Row], options: argparse.Namespace) 
 
 def validate_rows(library: Library, rows: list[Row], options: argparse.Namespace) -> int:
     on_gpu = library.device() != "emulator"
-    with_torch = torch_has_gpu() if on_gpu else importlib.util.find_spec("torch") is not None
+    with_torch = may_use_torch(options) and (torch_has_gpu() if on_gpu else has_torch())
 
     def validate_row(row: Row) -> None:
         library.validate(row.text)
@@ -207,7 +214,14 @@ def measure_latencies(library: Library, options: argparse.Namespace) -> int:
     return int(failed)
 
 
+def may_use_torch(options: argparse.Namespace) -> bool:
+    latency = options.latency_group or options.words[:1] == ["latency"]
+    return not (latency or options.plan or options.candidates or options.peers == "none")
+
+
 def run(options: argparse.Namespace) -> int:
+    if may_use_torch(options):
+        has_torch()  # It may bring a newer libstdc++, which must be the one that gets loaded.
     library = Library(options.build)
     if options.latency_group:
         for name, value, unit in library.latency(options.latency_group):

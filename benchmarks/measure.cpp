@@ -5,8 +5,9 @@
 #include <future>
 #include <limits>
 
-#include "candidates.hpp"
 #include "sinter/runtime/storage.hpp"
+#include "sinter/schedulers/trial.hpp"
+#include "sinter/support/text.hpp"
 #include "timer.hpp"
 
 namespace benchmarks {
@@ -84,6 +85,11 @@ bool agree(const std::vector<float>& a, const std::vector<float>& b) {
       a, b, [&](double x, double y) { return std::abs(x - y) <= (std::abs(x) + typical) / 64; });
 }
 
+std::string oneLine(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
 }  // namespace
 
 Times timeWorkload(const Workload& workload) {
@@ -93,40 +99,56 @@ Times timeWorkload(const Workload& workload) {
   return {copy, buffers.microseconds(compile(workload.fusion, gpu.device()))};
 }
 
+std::vector<std::string> listCandidates(const Workload& workload, const Target& target) {
+  const auto describe = [](const KernelPlan& kernel) {
+    return kernel.scheduler + " " + kernel.parameters;
+  };
+  std::vector<std::string> candidates;
+  for (int place = 0, count = 1; place < count; ++place) {
+    detail::Trial trial(place);
+    try {
+      const Plan plan = makePlan(workload.fusion, workload.specs(), target);
+      candidates.push_back(detail::join(plan.kernels, " | ", describe));
+    } catch (const Error& error) {
+      candidates.push_back(detail::concat("candidate ", place, " fails: ", oneLine(error.what())));
+    }
+    count = std::max(count, trial.listed());
+  }
+  return candidates;
+}
+
 std::vector<CandidateTime> timeCandidates(const Workload& workload) {
   Gpu& gpu = Gpu::get();
-  const Target target = gpu.device().target();
-  const KernelPlan chosen = makePlan(workload.fusion, workload.specs(), target).kernels.at(0);
-  const std::vector<Candidate> candidates = listCandidates(chosen.scheduler, workload, target);
+  const std::vector<std::string> candidates = listCandidates(workload, gpu.device().target());
   const Buffers buffers(gpu, workload);
-  const Executable automatic = compile(workload.fusion, gpu.device());
-  const std::vector<std::vector<float>> expected = buffers.sample(automatic);
-  std::vector<CandidateTime> times = {
-      {gpu.copyMicroseconds(buffers.traffic, buffers.rotation), "", "the copy"},
-      {buffers.microseconds(automatic), chosen.parameters, "the automatic path"}};
 
-  // All compile side by side, before any is timed.
+  // All compile side by side, before any is timed. Later calls reuse the variant made in the trial.
   std::vector<std::future<Executable>> builds;
   builds.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) {
-    builds.push_back(std::async(std::launch::async, [&] {
-      Executable executable = compile(workload.fusion, gpu.device(), candidate.options);
+  for (int place = 0; place < detail::length(candidates); ++place) {
+    builds.push_back(std::async(std::launch::async, [&, place] {
+      detail::Trial trial(place);
+      Executable executable = compile(workload.fusion, gpu.device());
       buffers.queue(executable, 0);
       return executable;
     }));
   }
   for (const std::future<Executable>& build : builds) build.wait();
 
+  std::vector<CandidateTime> times = {
+      {gpu.copyMicroseconds(buffers.traffic, buffers.rotation), "copy", ""}};
+  std::vector<std::vector<float>> expected;
   for (std::size_t place = 0; place < candidates.size(); ++place) {
-    CandidateTime time = {std::numeric_limits<double>::quiet_NaN(), candidates[place].parameters,
-                          ""};
+    CandidateTime time = {std::numeric_limits<double>::quiet_NaN(), candidates[place],
+                          place == 0 ? "chosen" : ""};
     try {
       const Executable executable = builds[place].get();
-      if (!std::ranges::equal(expected, buffers.sample(executable), agree)) time.note = "DIFFERS";
+      const std::vector<std::vector<float>> found = buffers.sample(executable);
+      if (expected.empty()) expected = found;
+      if (!std::ranges::equal(expected, found, agree)) time.note = "DIFFERS";
       time.microseconds = buffers.microseconds(executable);
     } catch (const Error& error) {
-      time.note = error.what();
-      std::ranges::replace(time.note, '\n', ' ');
+      time.note = oneLine(error.what());
     }
     times.push_back(time);
   }

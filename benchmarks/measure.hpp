@@ -12,12 +12,15 @@ struct Times {
 };
 Times timeWorkload(const Workload& workload);
 
+/// Each kernel's scheduler and parameters, for each candidate that the schedulers list. The first
+/// is the automatic choice. Needs no GPU.
+std::vector<std::string> listCandidates(const Workload& workload, const sinter::Target& target);
+
 struct CandidateTime {
   double microseconds;  // NaN if it failed
   std::string parameters, note;
 };
-/// Times each set of parameters that the scheduler of the workload's first kernel lists, after the
-/// copy and the automatic path.
+/// The copy, then each candidate.
 std::vector<CandidateTime> timeCandidates(const Workload& workload);
 
 }  // namespace benchmarks

@@ -5,6 +5,7 @@
 
 #include "exec/fixtures.hpp"
 #include "sinter/exec/variant_cache.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/dump.hpp"
 
 using namespace sinter;
@@ -235,4 +236,19 @@ TEST_CASE("SINTER_DUMP shows the fusion, the plan, the code, the launch and its 
   CHECK_THAT(text, has("== fusion") && has("== plan") && has("(manual)") && has("__global__") &&
                        has("grid 5x1x1") && has("Float32[5], strides [1]") && has("bytes, zeroed"));
   CHECK(dumpOf("", [&] { makePlan(fusion, {x}, Target::h100()); }).empty());
+}
+
+TEST_CASE("a trial makes the automatic path take another candidate, while it lasts") {
+  const Fusion fusion = affine({dynamic});
+  const Tensor x = counting({5000});
+  const Target target = x.device().target();
+  const std::vector<PointwiseParams> candidates = pointwiseCandidates(fusion, {x}, target);
+  REQUIRE(candidates.size() > 2);
+  {
+    detail::Trial trial(2);
+    CHECK(makePlan(fusion, {x}, target).kernels.at(0).parameters == toString(candidates[2]));
+    CHECK(trial.listed() == std::ssize(candidates));
+    CHECK(harness::validate(fusion, {x}, x.device()));
+  }
+  CHECK(makePlan(fusion, {x}, target).kernels.at(0).parameters == toString(candidates[0]));
 }

@@ -15,6 +15,7 @@
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
+#include "sinter/schedulers/trial.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::InnerOuterParams, vectorWidth, threads, rowsPerBlock, rowsPerThread,
                         blocks, stages);
@@ -202,7 +203,8 @@ class Builder {
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const RowPasses rows(problem);
-  const InnerOuterParams params = chooseInnerOuter(rows);
+  const InnerOuterParams params =
+      Trial::pick(chooseInnerOuter(rows), [&] { return listInnerOuter(rows); });
   Builder(fusion, rows, params).run();
   return toString(params);
 }

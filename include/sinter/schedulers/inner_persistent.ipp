@@ -14,6 +14,7 @@
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
+#include "sinter/schedulers/trial.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::InnerPersistentParams, inShared, vectorWidth, threads, rowsPerBlock,
                         rowsPerThread, clusterSize, unroll, staged, bulk, preload, residentBlocks);
@@ -232,7 +233,8 @@ class Builder {
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const RowPasses rows(problem);
-  const InnerPersistentParams params = chooseInnerPersistent(rows);
+  const InnerPersistentParams params =
+      Trial::pick(chooseInnerPersistent(rows), [&] { return listInnerPersistent(rows); });
   Builder(fusion, rows, params).run();
   return toString(params);
 }

@@ -14,6 +14,7 @@
 #include "sinter/schedulers/pointwise_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -163,7 +164,8 @@ SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const PointwisePa
 }
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
-  const PointwiseParams params = choosePointwise(problem);
+  const PointwiseParams params =
+      Trial::pick(choosePointwise(problem), [&] { return listPointwise(problem); });
   apply(fusion, problem, params);
   return toString(params);
 }

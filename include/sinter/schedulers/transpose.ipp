@@ -17,6 +17,7 @@
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -165,7 +166,9 @@ SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const TransposePa
 }
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
-  const TransposeParams params = listTranspose(problem, axesOf(problem)).front();
+  const TransposeParams params = Trial::pick(listTranspose(problem, axesOf(problem)).front(), [&] {
+    return listTranspose(problem, axesOf(problem));
+  });
   apply(fusion, problem, params);
   return toString(params);
 }
