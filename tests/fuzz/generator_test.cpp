@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <csignal>
-#include <sstream>
 
 #include "fuzz/child.hpp"
 #include "sinter/harness/random_case.hpp"
@@ -25,10 +23,6 @@ RandomCase smallCase() {
                     {"split", {5}, {0, 3, 1}},
                     {"reorder", {5}, {0, 1}},
                     {"computeAt", {2, 5}, {-1, 1}}}};
-}
-
-bool hasCall(const RandomCase& drawn, const std::string& call) {
-  return std::ranges::count(drawn.steps, call, &RandomStep::call) > 0;
 }
 
 }  // namespace
@@ -71,11 +65,16 @@ TEST_CASE("a case's features follow from its schedule", "[fuzz]") {
 
 TEST_CASE("shrinking keeps only what the failure needs", "[fuzz]") {
   const RandomCase small = shrink(smallCase(), [](const RandomCase& drawn) {
-    return hasCall(drawn, "sum") && hasCall(drawn, "split") && drawn.inputs[0].tensor.sizes[0] >= 5;
+    try {
+      const std::set<std::string> features = featuresOf(drawn);
+      return features.contains("sin") && features.contains("uneven split");
+    } catch (const Error&) {
+      return false;
+    }
   });
-  CHECK(small.steps.size() == 2);
+  CHECK(small.steps.size() == 3);
   REQUIRE(small.inputs.size() == 1);
-  CHECK(small.inputs[0].tensor.sizes == Shape{5, 2});
+  CHECK(small.inputs[0].tensor.sizes == Shape{2, 2});
 }
 
 TEST_CASE("only a hand schedule may be refused", "[fuzz]") {

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Chain, "InlinePropagator carries a position and never replays",
     CHECK(a.inlineAt(2, true).computeAtPosition() == 1);
     CHECK(a.inlineAt(2).computeAtPosition() == 2);
     c.parallelize(1, P::Vectorize);
-    CHECK_REFUSED(fusion, b.inlineAt(2), "Vectorize or Group axis of `c`");
+    CHECK_REFUSED(fusion, b.inlineAt(2), "maps to a Vectorize");
   }
 }
 
