@@ -10,7 +10,7 @@ namespace sinter::detail {
 /// Which nodes `wanted` depend on, themselves included.
 std::vector<bool> liveNodes(const Trace& trace, const std::vector<int>& wanted);
 
-/// The axes along which each node varies.
+/// The axes along which each node varies. A reduction counts as varying along all that it keeps.
 std::vector<AxisSet> axesOfNodes(const Trace& trace);
 
 /// Root axes for a tensor of a space: Iteration along `varying`, Reduction along `reduced`, and

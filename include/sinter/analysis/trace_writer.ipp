@@ -23,7 +23,7 @@ SINTER_DECL std::vector<AxisSet> axesOfNodes(const Trace& trace) {
       axes |= axesIn(operand.scalar) | axesIn(operand.condition);
     }
     for (const int read : nodesReadBy(node)) axes |= all[read];
-    all.push_back(axes & ~node.reduced);
+    all.push_back(node.kind == TraceNode::Kind::Reduction ? ~node.reduced : axes);
   }
   return all;
 }

@@ -36,6 +36,7 @@ struct TraceNode {
   Expr condition = 1;
   AxisSet reduced = 0;
   int slot = 0;
+  bool zeroIsUsed = false;  // of a load: whether its value matters where its condition fails
 };
 
 /// Operands come before their users.

@@ -187,10 +187,13 @@ SINTER_DECL int Tracer::addSelect(TraceNode node, const Frame& frame) {
   if (operands.empty()) operands = {{.type = node.dtype}};
   const TraceOperand& first = operands[0];
   if (operands.size() == 1 && first.node >= 0 && first.type == node.dtype) {
-    const TraceNode& only = nodes_[first.node];
+    TraceNode& only = nodes_[first.node];
     const bool masksItself = only.kind == TraceNode::Kind::Load &&
                              only.condition == allOf({frame.request.condition, first.condition});
-    if (only.dtype == node.dtype && (first.condition == 1 || masksItself)) return first.node;
+    if (only.dtype == node.dtype && (first.condition == 1 || masksItself)) {
+      only.zeroIsUsed = only.zeroIsUsed || first.condition != 1;
+      return first.node;
+    }
   }
   node.op = Op::Copy;
   node.kind = first.condition == 1 ? TraceNode::Kind::Pointwise : TraceNode::Kind::Select;

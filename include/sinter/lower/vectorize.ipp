@@ -169,8 +169,13 @@ SINTER_DECL bool leavesRegisters(const Kernel& kernel, const Statement& loop) {
 }
 
 SINTER_DECL bool isInnermost(const Statement& loop) {
-  return std::ranges::none_of(
-      loop.body(), [](const Statement& inner) { return inner.kind == StatementKind::Loop; });
+  bool innermost = true;
+  // A Vector statement was a loop a moment ago.
+  forEachStatement(loop.body(), [&](const Statement& inner) {
+    innermost =
+        innermost && inner.kind != StatementKind::Loop && inner.kind != StatementKind::Vector;
+  });
+  return innermost;
 }
 
 }  // namespace vectorization

@@ -113,7 +113,7 @@ SINTER_DECL MemoryAccess Problem::directAccess(TensorId tensor) const {
       .tensor = tensor, .elementBytes = sizeOf(graph[tensor].dtype), .pointer = layout.address};
   if (!graph.isInput(tensor) && graph[graph[tensor].definition].kind == OpKind::Scatter) {
     const Operation& scatter = graph[graph[tensor].definition];
-    index[scatter.axis] = variable(SymbolKind::Data, 1, Bounds::highest, -1);
+    index[scatter.axis] = variable(SymbolKind::Data, 1, scatter.scatterExtent, -1);
     access.condition = lessEqual(0, index[scatter.axis]);
     access.dataAxes = problems::dataAxesOf(*this, scatter);
   }

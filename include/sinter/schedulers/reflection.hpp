@@ -13,7 +13,7 @@ namespace sinter::detail {
 //
 //     BOOST_HANA_ADAPT_STRUCT(sinter::PointwiseParams, threads, unroll);
 //
-// These templates are defined in reflection.ipp, so only other .ipp files can use them.
+// `describeParams` is defined in reflection.ipp, which those files include.
 
 /// "threads=128 unroll=2"
 template <class Params>

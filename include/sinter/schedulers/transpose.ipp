@@ -86,7 +86,10 @@ class Tiler {
   void addMover(const TensorView& tensor, const MemoryAccess& access) {
     const int inner = axes_.isCrossed(access) ? axes_.crossed : axes_.direct;
     vectors_.emplace_back(tensor, problem_.alignedWidth(access, {inner}, params_.vectorWidth));
-    outer_.push_back(Access::id(tensor));
+    // What lacks an axis of the tile learns its thread's place in it only by being inlined.
+    if (access.variesAlong(axes_.direct) && access.variesAlong(axes_.crossed)) {
+      outer_.push_back(Access::id(tensor));
+    }
   }
 
   void addLoad(const Mover& load) {
@@ -106,8 +109,10 @@ class Tiler {
     apart_.insert(apart_.end(), {{output, true}, {gathered, true}, {tile, false}});
     vectors_.emplace_back(tile,
                           std::min(params_.vectorWidth, vectorBytes / store.access.elementBytes));
-    outer_.push_back(Access::id(tile));
-    if (reference_.sameAs(output)) reference_ = tile.cacheBefore();
+    // The arithmetic keeps loops of its own, since those of the tile are swizzled.
+    const TensorView value = tile.cacheBefore();
+    outer_.insert(outer_.end(), {Access::id(tile), Access::id(value)});
+    if (reference_.sameAs(output)) reference_ = value;
   }
 
   /// Gives every tensor the loops [BIDx, Unswitch, tile along crossed, tile along direct].
@@ -135,6 +140,7 @@ class Tiler {
     if (swizzled) tensor.swizzle(SwizzleType::XOR, rows, rows + 2);
     mergeAxes(tensor, rows, 3);
     tensor.split(rows, params_.threads).parallelize(rows + 1, ParallelType::TIDx);
+    if (swizzled && crossed) tensor.parallelize(rows, ParallelType::Unroll);
   }
 
   Fusion& fusion_;

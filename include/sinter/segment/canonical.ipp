@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "sinter/analysis/trace_writer.hpp"
 #include "sinter/segment/axis_runs.hpp"
@@ -16,7 +17,7 @@ struct TracedStore {
   const Residence* storage;
   Expr offset;
   int rowNode = -1;  // of a scatter: it gives the row, which is `rowStride` elements long
-  Expr rowStride = {};
+  Expr rowStride = {}, rows = {};
 };
 
 /// Once a load's index is its offset in memory, nothing refers to the axes of the user's tensors.
@@ -27,6 +28,8 @@ class Builder {
   std::optional<Graph> build() {
     if (!traceStores()) return std::nullopt;
     resolveLoads();
+    joinAlternateLoads();
+    keepWide();
     chooseSpace();
     TraceWriter writer(graph_, all_.graph, trace_);
     axes_ = axesOfNodes(trace_);
@@ -50,6 +53,7 @@ class Builder {
         traced.node = tracer.trace(copy.operands[1].tensor, index).value_or(-1);
         traced.rowNode = tracer.trace(copy.operands[2].tensor, {index[copy.axis]}).value_or(-1);
         traced.rowStride = layout.strides[copy.axis];
+        traced.rows = all_.graph.shape(store.tensor)[copy.axis];
         index[copy.axis] = 0;
         wanted.push_back(traced.rowNode);
       } else {
@@ -72,6 +76,54 @@ class Builder {
       if (!live_[place] || node.kind != TraceNode::Kind::Load) continue;
       const Layout layout = all_.layoutOf(node.source);
       node.index = {layout.offset + dot(layout.strides, node.index)};
+    }
+  }
+
+  /// Where one load happens just if another of the same tensor does not, as when two halves are
+  /// swapped, one unconditional load serves for both.
+  void joinAlternateLoads() {
+    std::map<std::pair<TensorId, Expr>, int> masked;
+    for (int place = 0; place < length(trace_); ++place) {
+      TraceNode& node = trace_[place];
+      if (node.condition == 1 || node.zeroIsUsed || node.condition.uses(SymbolKind::Data)) continue;
+      const auto other = masked.find({node.source, negation(node.condition)});
+      if (other == masked.end()) {
+        masked.emplace(std::pair(node.source, node.condition), place);
+        continue;
+      }
+      const int earlier = other->second;
+      TraceNode& first = trace_[earlier];
+      const Expr distance = node.index[0] - first.index[0];
+      if (!distance.isUniform()) continue;
+      first.index[0] = first.index[0] + select(node.condition, distance, 0);
+      first.condition = 1;
+      node = {.kind = TraceNode::Kind::Pointwise,
+              .dtype = node.dtype,
+              .operands = {{.node = earlier, .type = node.dtype}}};
+      masked.erase(other);
+    }
+  }
+
+  /// A narrow float that crossed a cut as Float32 must not be rounded on its way to its users.
+  void keepWide() {
+    std::vector<bool> widened(trace_.size());
+    for (int place = 0; place < length(trace_); ++place) {
+      TraceNode& node = trace_[place];
+      if (node.kind == TraceNode::Kind::Load && live_[place] && !all_.graph.isInput(node.source)) {
+        widened[place] =
+            all_.storages[all_.plan.kept.at(node.source).home.storage].dtype != node.dtype;
+      }
+      const bool copies = node.op == Op::Copy && (node.kind == TraceNode::Kind::Pointwise ||
+                                                  node.kind == TraceNode::Kind::Select);
+      for (TraceOperand& operand : node.operands) {
+        if (operand.node < 0 || !widened[operand.node] || node.op == Op::BitCast) continue;
+        if (operand.type != trace_[operand.node].dtype) continue;
+        widened[place] = widened[place] || (copies && operand.type == node.dtype);
+        operand.type = DataType::Float32;
+      }
+    }
+    for (int place = 0; place < length(trace_); ++place) {
+      if (widened[place]) trace_[place].dtype = DataType::Float32;
     }
   }
 
@@ -169,24 +221,23 @@ class Builder {
 
   TensorId writeLoad(TraceWriter& writer, int place) {
     const TraceNode& node = trace_[place];
-    const DataType stored = all_.graph.isInput(node.source)
-                                ? node.dtype
-                                : all_.storages[all_.plan.kept.at(node.source).home.storage].dtype;
     Layout layout = all_.layoutOf(node.source);
     const Linear form(node.index[0], length(extents_));
     TensorId loaded;
     if (form.isExact() && node.condition == 1) {
       layout.strides = form.strides;
       layout.offset = form.offset;
-      loaded = addInput(node.source, stored, addRootAxes(graph_, extents_, form.axes()), layout);
+      loaded =
+          addInput(node.source, node.dtype, addRootAxes(graph_, extents_, form.axes()), layout);
     } else {
       const Expr span = flatten(layout, storedExtents(all_.graph, node.source));
-      const TensorId input = addInput(node.source, stored, addRootAxes(graph_, {span}, 1), layout);
-      loaded = addTensor(stored, axes_[place]);
+      const TensorId input =
+          addInput(node.source, node.dtype, addRootAxes(graph_, {span}, 1), layout);
+      loaded = addTensor(node.dtype, axes_[place]);
       writer.define({loaded},
                     writer.viewOf(input, {node.index[0] - layout.offset}, node.condition));
     }
-    return stored == node.dtype ? loaded : addCopy(loaded, node.dtype, axes_[place]);
+    return loaded;
   }
 
   /// Makes `layout` that of all the memory from the lowest element to the highest, and counts it.
@@ -222,6 +273,7 @@ class Builder {
       scatter.kind = OpKind::Scatter;
       scatter.name = "scatter";
       scatter.axis = length(extents_) - 1;
+      scatter.scatterExtent = store.rows;
       scatter.operands.push_back(graph_.pairedOperand(writer.tensorOf(store.rowNode)));
       scatter.operands.back().isIndex = true;
       graph_.replaceOperation(graph_[output].definition, std::move(scatter));

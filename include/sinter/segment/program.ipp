@@ -7,6 +7,7 @@
 #include "sinter/segment/manual.hpp"
 #include "sinter/segment/output_views.hpp"
 #include "sinter/segment/program.hpp"
+#include "sinter/segment/shared_names.hpp"
 #include "sinter/segment/working_graph.hpp"
 
 namespace sinter::detail {
@@ -33,6 +34,7 @@ class Planner {
     describeOutputs();
     program_.kernels = std::move(planning_.kernels);
     planArena(program_, planning_.storages);
+    shareNames(program_);
     return std::move(program_);
   }
 

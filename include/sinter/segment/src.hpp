@@ -17,6 +17,7 @@
 #include "sinter/segment/precedence.ipp"
 #include "sinter/segment/program.ipp"
 #include "sinter/segment/segments.ipp"
+#include "sinter/segment/shared_names.ipp"
 #include "sinter/segment/single_pass.ipp"
 #include "sinter/segment/storage.ipp"
 #include "sinter/segment/survey.ipp"

@@ -168,7 +168,14 @@ class Simplifier {
         }
         const std::vector<AxisId> visible = graph_.visibleAxes(result);
         graph_[result].root = graph_[result].logical = graph_[result].loop = visible;
-        graph_.addOperation({.name = reduction.name, .operands = {operand}, .results = {result}});
+        Operation single{.name = reduction.name, .operands = {operand}, .results = {result}};
+        if (count == 1 && reducer == Reducer::Welford && slot == 1) {
+          // The deviation of an infinity or a NaN from itself is NaN.
+          const Operand mean = graph_.pairedOperand(reduction.results[place - 1]);
+          single.op = Op::Sub;
+          single.operands = {mean, mean};
+        }
+        graph_.addOperation(std::move(single));
       }
     }
   }
