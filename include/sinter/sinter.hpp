@@ -1,6 +1,7 @@
 // The whole of sinter but its test harness, which is <sinter/harness.hpp>.
 #pragma once
 
+#include "sinter/dsl/custom_kernel.hpp"
 #include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/fusion.hpp"
 #include "sinter/dsl/normalizations.hpp"

@@ -125,6 +125,11 @@ class Evaluator {
         return keep(operation.results[0], indexCopy(operation));
       case OpKind::Reduction:
         return reduce(operation);
+      case OpKind::Custom:
+        fail<DefinitionError>(operation.custom->where,
+                              concat("the reference evaluator cannot tell what the custom kernel `",
+                                     operation.custom->entry, "` should compute"),
+                              "run the fusion, and compare its results with values of your own");
       case OpKind::Scatter:
         internalError("a Scatter belongs to a plan, not to a fusion");
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -121,6 +123,20 @@ enum class OpKind : std::uint8_t {
   /// Operands (value, index). Stores `value` into the Global result with Data(1) as the index along
   /// `axis`, unless that is -1. Only planning makes it, for an output that nothing reads.
   Scatter,
+  /// A user's kernel. The operands are its parameters: the tensors that it reads, one that it
+  /// mutates for each result, then scalars. No axes are paired, not even the results'. Only
+  /// planning
+  /// handles it, so a graph that has one is never scheduled.
+  Custom,
+};
+
+/// What a Custom operation launches.
+struct CustomCall {
+  std::string entry, source;
+  std::array<Expr, 3> grid, block;
+  int reads = 0;
+  std::vector<TensorId> inputs = {};  // by result: the input whose memory it mutates, if any
+  Location where = {};
 };
 
 struct Operation {
@@ -133,6 +149,7 @@ struct Operation {
   int axis = 0;                              // of an IndexCopy, a Scatter, or a View that is a cat
   Expr scatterExtent = Bounds::highest / 2;  // of a Scatter's destination along `axis`
   bool isFirstStage = false;                 // of an rFactor
+  std::shared_ptr<const CustomCall> custom = {};
 
   bool isCopy() const { return kind == OpKind::Pointwise && op == Op::Copy; }
 };

@@ -43,6 +43,8 @@ SINTER_DECL Statement unguarded(KernelPart& part, TensorId tensor) {
     statement.branches.push_back({condition, {copyInto(result, dtype, std::move(value))}});
   };
   switch (operation.kind) {
+    case OpKind::Custom:
+      internalError("a custom kernel is launched, never lowered");
     case OpKind::View:
       for (const Operand& operand : operation.operands) {
         if (!operand.isIndex) choose(reader.atIndices(operand.condition), reader.value(operand));
