@@ -22,7 +22,6 @@ TEST_CASE("large operands move in whole vectors, whatever the length of their ro
   CHECK_THAT(code.plan.kernels[0].parameters, has("breakPoint=1"));
   CHECK(widestAccess(code, "x") == 16);
   CHECK(widestAccess(code, "y") == 16);
-  CHECK((code.plan.kernels[0].grid[1] > 1) == (columns == 8192));
 }
 
 TEST_CASE("one awkward operand does not narrow the others") {
@@ -95,10 +94,10 @@ TEST_CASE("a hundred row counts need at most three kernels") {
 
 TEST_CASE("every form of the pointwise schedule is right") {
   const std::int64_t columns = GENERATE(64, 37);
-  const PointwiseParams params = GENERATE(
-      PointwiseParams{32, 4, 2, 1, 0, false, true}, PointwiseParams{32, 8, 3, 3, 0, false, true},
-      PointwiseParams{16, 4, 4, 1, 2, true, true}, PointwiseParams{32, 4, 2, 1, 1, false, false},
-      PointwiseParams{32, 4, 2, 3, 2, false, true});
+  const PointwiseParams params =
+      GENERATE(PointwiseParams{32, 4, 2, 1, 0, true}, PointwiseParams{32, 8, 3, 3, 0, true},
+               PointwiseParams{16, 4, 4, 1, 2, true}, PointwiseParams{32, 4, 2, 1, 1, false},
+               PointwiseParams{32, 4, 2, 3, 2, true});
   CAPTURE(columns, params);
   FusionCase c;
   const TensorView x = c.random("x", {3, 11, columns});
@@ -127,7 +126,7 @@ TEST_CASE("schedulePointwise schedules the user's own tensors") {
   const TensorView sum = x + c.random("bias", {64});
   const TensorView y = exp(sum);
   c.fusion.output(y);
-  schedulePointwise(c.fusion, c.specs, Target::h100(), {32, 4, 2, 1, 0, false, true});
+  schedulePointwise(c.fusion, c.specs, Target::h100(), {32, 4, 2, 1, 0, true});
   using enum ParallelType;
   CHECK_THAT(y, HasParallelTypes({BIDx, TIDx, Unswitch, Serial, Vectorize}));
   CHECK_THAT(x.consumers().at(0), IsInlinedAt(3));
@@ -157,7 +156,7 @@ TEST_CASE("pointwise parameters are printed, listed and checked") {
       pointwiseCandidates(c.fusion, c.specs, Target::h100());
   CHECK(listed.size() >= 4);
   CHECK(listed[0] == pointwiseParams(c.fusion, c.specs, Target::h100()));
-  CHECK_THAT(toString(listed[0]), has("threads=128 vectorWidth=4 unroll=4"));
+  CHECK_THAT(toString(listed[0]), has("threads=128 vectorWidth=4 unroll=2"));
   CHECK_THAT(messageOf<ScheduleError>(
                  [&] { schedulePointwise(c.fusion, c.specs, Target::h100(), {.vectorWidth = 3}); }),
              has("`vectorWidth` must be a power of two"));

@@ -118,7 +118,7 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
                                     "Global intermediate"};
   names.insert(names.end(), computeAtModes.begin(), computeAtModes.end());
   names.emplace_back(allThree);
-  for (int type = 1; type <= static_cast<int>(ParallelType::Group); ++type) {
+  for (int type = 1; type <= static_cast<int>(ParallelType::Bulk); ++type) {
     names.push_back("parallelize " + toString(static_cast<ParallelType>(type)));
   }
   for (int type = 0; type <= static_cast<int>(SwizzleType::Transpose); ++type) {

@@ -45,6 +45,7 @@ class ScheduleDrawer {
   bool repair();
 
   void drawRecipe();
+  void drawBulkTiles();
   int chooseReference();
   void addCaches(int chance);
   void propagate(int reference);
@@ -342,6 +343,32 @@ SINTER_DECL void ScheduleDrawer::drawRecipe() {
   }
 }
 
+/// Runs of the inputs arrive in bulk, and threads then share out each run.
+SINTER_DECL void ScheduleDrawer::drawBulkTiles() {
+  addCaches(100);
+  const int reference = chooseReference();
+  if (reference < 0) return;
+  const auto dimsOf = [&](int name) { return draft_.tensor(name).nDims(); };
+  if (dimsOf(reference) > 1 && dice_.percent(40)) draft_.add({"merge", {reference}, {-2, -1}});
+  if (dice_.percent(50)) draft_.add({"split", {reference}, {-1, dice_.between(3, 70), 0}});
+  propagate(reference);
+  if (dimsOf(reference) > 1 && dice_.percent(50)) {
+    draft_.add({"parallelize", {reference}, {0, numberOf(ParallelType::BIDx)}});
+    draft_.add({"parallelizeAllLike", {reference}});
+  }
+  const int threads = dice_.pick({1, 5, 32});
+  for (const int name :
+       namesWhere([](const TensorView& tensor) { return tensor.operation() != "input"; })) {
+    if (contains(loads_, name)) {
+      draft_.add({"setMemoryType", {name}, {numberOf(MemoryType::Shared)}});
+      draft_.add({"parallelize", {name}, {-1, numberOf(ParallelType::Bulk)}});
+    } else if (draft_.add({"split", {name}, {-1, threads, 0}})) {
+      draft_.add({"parallelize", {name}, {-1, numberOf(ParallelType::TIDx)}});
+    }
+  }
+  draft_.add({"inlineMost"});
+}
+
 SINTER_DECL void ScheduleDrawer::changeBlindly() {
   const int name = anyTensor();
   const TensorView tensor = draft_.tensor(name);
@@ -394,7 +421,9 @@ SINTER_DECL void ScheduleDrawer::draw() {
   bool isAccepted = false;
   for (int tries = dice_.pick({1, 2, 3, 3}); tries > 0 && !isAccepted; --tries) {
     draft_.rewind(defined);
-    if (dice_.percent(92)) {
+    if (dice_.percent(5)) {
+      drawBulkTiles();
+    } else if (dice_.percent(92)) {
       drawRecipe();
     } else {
       for (int count = dice_.between(5, 25); count > 0; --count) changeBlindly();

@@ -23,8 +23,7 @@ struct PointwiseParams {
   /// If not 0, so many outer axes are rows, and a thread's steps go down them. It then loads an
   /// operand that is the same in each row just once.
   int breakPoint = 0;
-  bool rowsOnGridY = false;  // with a break point: columns on BIDx and rows on BIDy
-  bool unswitch = false;     // whether threads in the interior get code without bounds checks
+  bool unswitch = false;  // whether threads in the interior get code without bounds checks
 
   bool operator==(const PointwiseParams&) const = default;
 };

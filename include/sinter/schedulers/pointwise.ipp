@@ -19,7 +19,7 @@
 #include "sinter/support/text.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::PointwiseParams, threads, vectorWidth, unroll, vectorAxes,
-                        breakPoint, rowsOnGridY, unswitch);
+                        breakPoint, unswitch);
 
 namespace sinter {
 namespace detail {
@@ -46,7 +46,6 @@ SINTER_DECL Refusal checkParams(const PointwiseParams& params, int rank) {
   if (params.breakPoint > axes - params.vectorAxes && params.vectorAxes < axes) {
     return "`breakPoint` may lie among the `vectorAxes` only if those are all the axes";
   }
-  if (params.rowsOnGridY && params.breakPoint == 0) return "`rowsOnGridY` needs a `breakPoint`";
   return std::nullopt;
 }
 
@@ -105,12 +104,7 @@ class Shaper {
       mergeAxes(tensor_, base_ + outer, point - outer);
     }
     tensor_.split(-3, params_.unroll).reorder({{-3, -2}});
-    mergeAxes(tensor_, base_, outer + 1);
-    if (params_.rowsOnGridY) {
-      tensor_.parallelize(base_, ParallelType::BIDy);
-    } else {
-      tensor_.merge(base_);
-    }
+    mergeAxes(tensor_, base_, outer + 2);
     tensor_.split(-3, params_.threads);
   }
 

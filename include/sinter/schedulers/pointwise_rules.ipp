@@ -13,8 +13,10 @@ namespace sinter::detail {
 namespace pointwise_rules {
 
 inline constexpr int vectorBytes = 16;
-/// What each thread should have on its way from memory, for an SM to have 64 KB at half occupancy.
-inline constexpr int bytesInFlight = 64;
+/// What each thread should have on its way from memory, for a full SM to have 64 KB. More measures
+/// slower, and takes longer to compile.
+inline constexpr int bytesInFlight = 32;
+inline constexpr int unrollForReuse = 2;
 inline constexpr int mostBytesHeld = 512;
 inline constexpr int mostUnroll = 8;
 /// Past these numbers of tensors arithmetic is the limit, and copies of it only slow the compiler.
@@ -25,7 +27,6 @@ inline constexpr int blocksPerSm = 8;
 /// Rows of fewer vectors than this lose too many lanes to a ragged end, and too much coalescing to
 /// a break point.
 inline constexpr int longRowVectors = 8;
-inline constexpr int mostGridRows = 65535;
 
 SINTER_DECL bool continues(const Problem& problem, const MemoryAccess& access, int outer,
                            int inner) {
@@ -49,12 +50,11 @@ class Chooser {
     if (length(problem_.tensors) > mostUnrolledTensors) return params_;
     const int unroll = unrollForLatency();
     const int reused = findBreakPoint();
-    const int wanted = reused == 0 ? unroll : std::max(unroll, unrollForReuse());
+    const int wanted = reused == 0 ? unroll : std::max(unroll, unrollForReuse);
     if (wanted == 1 || !fillsDevice(wanted)) return params_;
     const bool reuses = reused > 0 && hasRowsToUnroll(reused, wanted);
     params_.unroll = reuses ? wanted : unroll;
     params_.breakPoint = reuses ? reused : 0;
-    params_.rowsOnGridY = reuses && fitsGridRows();
     params_.unswitch = params_.unroll > 1;
     return params_;
   }
@@ -122,8 +122,6 @@ class Chooser {
     return static_cast<int>(std::bit_floor(steps));
   }
 
-  int unrollForReuse() const { return bytesPerStep() <= bytesInFlight / 2 ? 4 : 2; }
-
   /// The break point whose last row axis is ignored by the most bytes of vector loads; else 0.
   int findBreakPoint() const {
     const int rank = problem_.rank();
@@ -166,19 +164,6 @@ class Chooser {
     const Expr rows = countOf(periodic ? 0 : startOfRun(problem_, order_, point - 1), point);
     const int step = unroll * (periodic ? params_.vectorWidth : 1);
     return problem_.facts.holds(anyOf({lessEqual(4 * step, rows), equal(floorMod(rows, step), 0)}));
-  }
-
-  bool fitsGridRows() const {
-    const int point = params_.breakPoint;
-    if (problem_.sharesLaunch || isPeriodic(point) ||
-        point != problem_.rank() - params_.vectorAxes) {
-      return false;
-    }
-    const int start = startOfRun(problem_, order_, point - 1);
-    const Expr rows = countOf(0, start) * ceilDiv(countOf(start, point), params_.unroll);
-    return problem_.facts.divides(params_.threads * params_.vectorWidth,
-                                  countOf(point, problem_.rank())) &&
-           problem_.facts.holds(lessEqual(rows, mostGridRows));
   }
 
   const Problem& problem_;
@@ -240,7 +225,6 @@ SINTER_DECL std::vector<PointwiseParams> listPointwise(const Problem& problem) {
       params.threads = threads;
       params.unroll = unroll;
       params.unswitch = unroll > 1;
-      params.rowsOnGridY = chosen.rowsOnGridY && unroll >= chosen.unroll;
       if (unroll == 1) params.breakPoint = 0;
       addCandidate(candidates, params);
     }

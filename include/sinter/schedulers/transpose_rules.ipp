@@ -119,7 +119,7 @@ SINTER_DECL std::vector<TransposeParams> listTranspose(const Problem& problem,
           lessEqual(problem.target.smCount * 16 * smallestTile * smallestTile, problem.elements()));
   constexpr int threads = 128;
   std::vector<TransposeParams> candidates = {
-      fitted(large ? 2 * smallestTile : smallestTile, large && width < 8 ? 2 * threads : threads)};
+      fitted(large ? 2 * smallestTile : smallestTile, large ? 2 * threads : threads)};
   for (int tile = smallestTile; tile <= 4 * smallestTile && fits(tile); tile *= 2) {
     for (const int count : {threads, 2 * threads, 4 * threads}) {
       if (tile * tile <= count * 64) addCandidate(candidates, fitted(tile, count));
