@@ -8,7 +8,7 @@ namespace sinter::detail {
 namespace statement_text {
 
 // Unrolling a serial loop is what keeps the arrays that it indexes in registers.
-inline constexpr std::int64_t mostUnrolledSteps = 64;
+inline constexpr std::int64_t mostUnrolledSteps = 160;
 inline constexpr std::int64_t mostUnrolledStatements = 2048;
 inline constexpr std::int64_t mostRegisterElements = 256;
 

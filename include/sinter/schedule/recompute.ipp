@@ -96,6 +96,7 @@ SINTER_DECL std::vector<TensorId> recompute(const ScheduleCall& call,
   for (const TensorId tensor : chain) {
     if (own.contains(graph[tensor].definition)) continue;
     const TensorId twin = addStage(call, tensor, Graph::DomainCopy::Whole, "_again");
+    graph[twin].vectorMode = graph[tensor].vectorMode;
     Operation operation = graph[graph[tensor].definition];
     operation.results = {twin};
     for (Operand& operand : operation.operands) {

@@ -40,31 +40,36 @@ class Builder {
         params_(params) {
     // Narrow strips give more blocks a share of the last stage.
     const bool fewColumns =
-        rows.columns.constant() && rows.longestRow() < std::int64_t{warp} * params.blocks;
+        rows.hasFixedLength && rows.longestRow() < std::int64_t{warp} * params.blocks;
     lanes_ = std::min(params.threads, fewColumns ? sectorColumns : warp);
   }
 
   void run() {
     const Movers movers = cacheInputsAndOutputs(fusion_, problem_);
+    separateLastStage(fusion_, rows_, movers);
     holdRows(movers);
-    separatePasses(fusion_, rows_, movers, kept_);
-    const Problem staged(graph_, problem_.facts, problem_.target);
+    const Problem staged = restage(rows_);
     findLastStage(movers, staged);
-    std::vector<TensorView> totals;
     for (const TensorId id : staged.tensors) {
       if (graph_.isInput(id)) continue;
       const TensorView tensor = handleOf(fusion_, id);
       const RowLoops loops = mergeRowsAndColumns(tensor, staged, rows_);
       if (!last_.contains(id)) {
         shape(tensor, loops, staged);
-      } else if (reduces(id)) {
+      } else if (isReduced(graph_, id)) {
         cutRows(tensor);
-        if (graph_[graph_[id].definition].results[0] == id) totals.push_back(tensor);
+        totals_.push_back(tensor);
       } else {
         cutStrips(loops.hasRows ? tensor.reorder({{0, -1}}) : tensor);
       }
     }
-    for (const TensorView& total : totals) factor(total);
+    for (const TensorView& copy : separatePasses(fusion_, rows_, staged, movers, kept_)) {
+      inside_.push_back(copy);
+    }
+    for (const TensorView& total : totals_) {
+      const TensorId id = Access::id(total);
+      if (graph_[graph_[id].definition].results[0] == id) factor(total);
+    }
     for (const auto& [tensor, position] : outside_) tensor.inlineAt(position, true);
     inlineMost(inside_);
     for (const TensorView& tile : tiles_) tile.circularBuffer(params_.stages);
@@ -72,15 +77,11 @@ class Builder {
   }
 
  private:
-  bool reduces(TensorId tensor) const {
-    return graph_[graph_[tensor].definition].kind == OpKind::Reduction;
-  }
-
   /// What is the same in every row is loaded once. What is not is loaded ahead, statistics too.
   void holdRows(const Movers& movers) {
     for (const Mover& load : movers.loads) {
       const TensorView tensor = handleOf(fusion_, load.tensor);
-      const TensorId read = load.access.view ? load.access.view : load.access.tensor;
+      const TensorId read = loadedTensor(load.access);
       const int columns = countAxes(problem_, read, rows_.columnAxes);
       const int rows = countAxes(problem_, read, rows_.rowAxes);
       if (columns != 0 && columns != length(rows_.columnAxes)) continue;
@@ -89,12 +90,18 @@ class Builder {
       tiles_.push_back(tensor.setMemoryType(MemoryType::Shared));
       tensor.cacheAfter();
     }
+    for (const TensorId tensor : problem_.tensors) {
+      if (graph_[tensor].memory == MemoryType::Local &&
+          countAxes(problem_, tensor, rows_.rowAxes) == 0 && rows_.spansRow(tensor)) {
+        kept_.push_back(handleOf(fusion_, tensor));
+      }
+    }
   }
 
   void findLastStage(const Movers& movers, const Problem& staged) {
     for (const int store : rows_.outer.stores) last_.insert(movers.stores[store].tensor);
     for (const TensorId tensor : std::views::reverse(staged.tensors)) {
-      if (!last_.contains(tensor) || reduces(tensor)) continue;
+      if (!last_.contains(tensor) || isReduced(graph_, tensor)) continue;
       for (const TensorId producer : graph_.producers(tensor)) {
         if (graph_.isInput(producer) || countAxes(staged, producer, rows_.columnAxes) == 0)
           continue;
@@ -107,7 +114,8 @@ class Builder {
   void shape(const TensorView& tensor, RowLoops loops, const Problem& staged) {
     if (loops.hasRows) bindRows(cutRows(tensor));
     const auto isThis = [&](const TensorView& other) { return other.sameAs(tensor); };
-    if (!loops.hasColumns || reduces(Access::id(tensor)) || std::ranges::any_of(kept_, isThis)) {
+    if (!loops.hasColumns || isReduced(graph_, Access::id(tensor)) ||
+        std::ranges::any_of(kept_, isThis)) {
       outside_.emplace_back(tensor, loops.hasRows ? stepPosition : 0);
     } else {
       inside_.push_back(tensor);
@@ -144,7 +152,7 @@ class Builder {
   /// Returns the place of the vector's lanes.
   int cutColumns(const TensorView& tensor, int axis) {
     tensor.split(axis, params_.vectorWidth).split(axis, lanes_);
-    if (rows_.columns.constant()) {
+    if (rows_.hasFixedLength) {
       tensor.split(axis, params_.threads / lanes_);
     } else {
       tensor.split(axis, innerOuterSteps(rows_, params_), SplitSide::Outer);
@@ -196,7 +204,7 @@ class Builder {
   const Graph& graph_;
   const InnerOuterParams& params_;
   int lanes_ = 1;  // the extent of TIDx
-  std::vector<TensorView> kept_, tiles_, inside_;
+  std::vector<TensorView> kept_, tiles_, inside_, totals_;
   std::vector<std::pair<TensorView, int>> outside_;  // with the positions to inline them at
   std::unordered_set<TensorId> last_;  // the columns' reductions, and all between them and memory
 };

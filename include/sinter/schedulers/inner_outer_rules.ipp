@@ -65,7 +65,7 @@ SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, 
   const std::int64_t spread =
       std::max(dividedUp(rows.longestRow(), columnsEach), std::min<std::int64_t>(vectors, warp));
   const auto wanted = static_cast<unsigned>(std::min<std::int64_t>(spread, blockThreads));
-  const bool inWarps = wanted > warp && rows.columns.constant();
+  const bool inWarps = wanted > warp && rows.hasFixedLength;
   params.threads =
       static_cast<int>(inWarps ? dividedUp(wanted, warp) * warp : std::bit_ceil(wanted));
   params.rowsPerBlock = std::clamp(blockThreads / perSm / params.threads, 1, mostRowsPerBlock);

@@ -8,7 +8,7 @@
 
 #include <boost/hana/adapt_struct.hpp>
 #include <ostream>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
@@ -38,16 +38,16 @@ class Builder {
   void run() {
     const Movers movers = cacheInputsAndOutputs(fusion_, problem_);
     holdRows(movers);
-    separatePasses(fusion_, rows_, movers, kept_);
     stageStores(movers);
-    const Problem staged(problem_.graph, problem_.facts, problem_.target);
+    const Problem staged = restage(rows_);
     for (const TensorId tensor : staged.tensors) {
       if (!problem_.graph.isInput(tensor)) shape(handleOf(fusion_, tensor), staged);
     }
+    for (const TensorView& copy : separatePasses(fusion_, rows_, staged, movers, kept_)) {
+      inside_.push_back(copy);
+    }
     if (params_.clusterSize > 1) factorReductions();
-    for (const auto& [tensor, position] : outside_) tensor.inlineAt(position, true);
-    if (!inside_.empty()) inlineMost(inside_);
-    for (const IterDomain& axis : unrolled_) axis.parallelize(ParallelType::Unroll);
+    inlineAll();
     fusion_.setResidentBlocks(params_.residentBlocks);
   }
 
@@ -75,25 +75,21 @@ class Builder {
 
   void holdRows(const Movers& movers) {
     const int width = params_.vectorWidth;
-    bool loadsAreHeld = false;
     for (const Mover& load : movers.loads) {
       const TensorView tensor = handleOf(fusion_, load.tensor);
-      const TensorId read = load.access.view ? load.tensor : load.access.tensor;
-      const bool spansRow = countAxes(problem_, load.access.view ? load.access.view : read,
-                                      rows_.columnAxes) == length(rows_.columnAxes);
       if (rows_.isHeld(load.access)) {
         const std::optional<Move> move = moveOf(load.access, true);
         hold(tensor, move,
              move ? problem_.vectorWidth(load.access, rows_.columnAxes, width) : width);
         const bool isTile = tensor.memoryType() == MemoryType::Shared;
         if (isTile && move != Move::Bulk && !load.access.view) tensor.setCopyMode(CopyMode::Async);
-        loadsAreHeld = true;
-      } else if (params_.preload && spansRow) {
+      } else if (params_.preload && rows_.spansRow(loadedTensor(load.access))) {
         kept_.push_back(tensor);
       }
     }
-    if (!loadsAreHeld && !rows_.held.empty())
+    if (!rows_.held.empty() && !rows_.holdsLoads()) {
       hold(handleOf(fusion_, rows_.held[0]).cacheAfter(), {}, width);
+    }
   }
 
   /// A tile has the layout of the loops that write it, so it is dense only if they leave no holes.
@@ -111,8 +107,7 @@ class Builder {
     const RowLoops loops = mergeRowsAndColumns(tensor, staged, rows_);
     const int blocks = loops.hasRows ? cutBlocks(tensor) : 0;
     const auto isThis = [&](const TensorView& other) { return other.sameAs(tensor); };
-    const bool isReduction =
-        problem_.graph[problem_.graph[Access::id(tensor)].definition].kind == OpKind::Reduction;
+    const bool isReduction = isReduced(problem_.graph, Access::id(tensor));
     const bool isTile = tensor.memoryType() == MemoryType::Shared;
     if (!loops.hasColumns || isReduction || isTile || std::ranges::any_of(kept_, isThis)) {
       outside_.emplace_back(tensor, blocks);
@@ -153,12 +148,11 @@ class Builder {
           .parallelize(1, ParallelType::BIDy);
       return 2;
     }
-    tensor.parallelize(0, params_.clusterSize > 1 ? ParallelType::BIDy : ParallelType::BIDx);
-    if (rowsInBlock() == 1 || params_.inShared || params_.bulk) return 1;
     // With no guards between them, the compiler lets passes share what they compute alike.
-    tensor.parallelize(0, ParallelType::Serial).split(0, 1);
-    tensor.parallelize(0, ParallelType::BIDx).parallelize(1, ParallelType::Unswitch);
-    return 2;
+    const bool unswitches = rowsInBlock() > 1 && !params_.inShared && !params_.bulk;
+    if (unswitches) tensor.split(0, 1).parallelize(1, ParallelType::Unswitch);
+    tensor.parallelize(0, params_.clusterSize > 1 ? ParallelType::BIDy : ParallelType::BIDx);
+    return unswitches ? 2 : 1;
   }
 
   /// Returns the number of axes that a block's rows have.
@@ -175,14 +169,15 @@ class Builder {
   }
 
   /// Returns the place of the vector's lanes.
-  int cutColumns(const TensorView& tensor, int axis) {
+  int cutColumns(const TensorView& tensor, int axis) const {
     if (params_.clusterSize > 1) {
       cutSlices(tensor, axis++);
     } else {
       tensor.split(axis, params_.vectorWidth);
     }
     tensor.split(axis, params_.threads).parallelize(axis + 1, ParallelType::TIDx);
-    if (params_.unroll > 1) unrolled_.push_back(tensor.split(axis, params_.unroll).axis(axis + 1));
+    if (params_.unroll > 1)
+      tensor.split(axis, params_.unroll).parallelize(axis + 1, ParallelType::Unroll);
     return axis + (params_.unroll > 1 ? 3 : 2);
   }
 
@@ -205,18 +200,27 @@ class Builder {
   void factorReductions() {
     const Graph& graph = problem_.graph;
     for (const auto& [tensor, position] : std::vector(outside_)) {
-      const Operation& operation = graph[graph[Access::id(tensor)].definition];
-      if (operation.kind != OpKind::Reduction || operation.results[0] != Access::id(tensor))
-        continue;
-      const auto isOwn = [&](const IterDomain& axis) {
-        return contains(operation.results, Access::tensorOf(axis));
-      };
-      std::erase_if(unrolled_, isOwn);
-      const Axes serial = serialReductionAxes(tensor);
-      const TensorView first = tensor.rFactor(serial);
-      if (params_.unroll > 1) unrolled_.push_back(first.axis(serial[1]));
-      outside_.emplace_back(first, position);
+      const TensorId id = Access::id(tensor);
+      if (!isReduced(graph, id) || graph[graph[id].definition].results[0] != id) continue;
+      outside_.emplace_back(tensor.rFactor(serialReductionAxes(tensor)), position);
     }
+  }
+
+  /// Inlining stops at an Unroll axis. That suits only the loads, which then all start together.
+  void inlineAll() {
+    const Graph& graph = problem_.graph;
+    const auto isInput = [&](TensorId tensor) { return graph.isInput(tensor); };
+    std::vector<IterDomain> unrolled;
+    for (const TensorView& tensor : fusion_.tensors()) {
+      if (std::ranges::any_of(graph.producers(Access::id(tensor)), isInput)) continue;
+      for (const IterDomain& axis : tensor.loopDomain()) {
+        if (axis.parallelType() == ParallelType::Unroll) unrolled.push_back(axis);
+      }
+    }
+    for (const IterDomain& axis : unrolled) axis.parallelize(ParallelType::Serial);
+    for (const auto& [tensor, position] : outside_) tensor.inlineAt(position, true);
+    inlineMost(inside_);
+    for (const IterDomain& axis : unrolled) axis.parallelize(ParallelType::Unroll);
   }
 
   Fusion& fusion_;
@@ -228,7 +232,6 @@ class Builder {
   std::vector<std::pair<TensorView, int>> outside_;  // with the positions to inline them at
   std::unordered_map<TensorView, Move> moves_;
   std::unordered_map<TensorView, int> readWidths_;  // of the tiles in shared memory
-  std::vector<IterDomain> unrolled_;                // bound last, as inlining would stop at them
 };
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {

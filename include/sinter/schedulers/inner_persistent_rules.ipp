@@ -19,12 +19,17 @@ inline constexpr int mostCluster = 8;
 inline constexpr int mostElementsPerThread = 512;
 /// Shared memory left for the reductions' exchanges.
 inline constexpr int exchangeBytes = 4096;
-/// With a slice no larger, three blocks fit on an SM, and one loads while the others compute.
-inline constexpr int sliceBytes = 72 << 10;
-/// Rows up to this size are faster in registers.
-inline constexpr int registerRowBytes = 32 << 10;
+/// Rows up to this size are faster in registers, and so are odd rows of twice the size.
+inline constexpr int registerRowBytes = 16 << 10;
+/// With a row no larger, three blocks fit on an SM, and one loads while the others compute.
+inline constexpr int blockRowBytes = 72 << 10;
+inline constexpr int sliceBytes = 32 << 10;  // of a longer row, where the cluster's size allows
+/// Blocks that move about this much keep memory busiest.
+inline constexpr int smallBlockBytes = 4096;
 /// Odd rows up to this length have one thread each, and are staged.
-inline constexpr int longestStagedRow = 48;
+inline constexpr int longestStagedRow = 144;
+/// Odd rows from this length on gain from a bulk copy, as it replaces many narrow loads.
+inline constexpr int shortestBulkRow = 144;
 
 SINTER_DECL int ceilPower(std::int64_t count) {
   return static_cast<int>(
@@ -68,13 +73,15 @@ class Chooser {
         rowBytes_(length_ * bytesPerElement(rows)) {}
 
   Params choose() const {
-    if (isStageable() && length_ <= longestStagedRow) return staged(128, 1);
+    const Params inOneThread = staged(2 * length_ > longestStagedRow ? warp : 2 * warp);
+    if (length_ * (inOneThread.inShared ? 2 : 1) <= longestStagedRow && isStageable())
+      return inOneThread;
     if (hasFewRows()) return forLatency();
-    if (rows_.columns.constant() && rowBytes_ <= registerRowBytes &&
-        vectors_ <= mostThreads / 2 * stepsInRegisters()) {
+    if (isKnown() && rowBytes_ <= registerRowBytes * (isNarrow() ? 2 : 1)) {
       return inRegisters(stepsInRegisters(), 1);
     }
-    return inShared(clusterFor(sliceBytes), 16);
+    const int slice = isNarrow() && !hasWeights() ? 3 * sliceBytes / 2 : sliceBytes;
+    return inShared(rowBytes_ <= blockRowBytes ? 1 : clusterFor(slice), 1);
   }
 
   std::vector<Params> list() const {
@@ -83,19 +90,19 @@ class Chooser {
       if (!checkInnerPersistent(rows_, params) && fitsShared(rows_, params))
         addCandidate(all, params);
     };
-    if (isStageable() && length_ <= 4 * longestStagedRow) {
-      for (const int threads : {64, 128, 256}) add(staged(threads, 1));
+    if (length_ <= 2 * longestStagedRow && isStageable()) {
+      for (const int threads : {warp, 2 * warp, 4 * warp}) add(staged(threads));
     }
     const int steps = stepsInRegisters();
-    for (const int count : {steps / 2, steps, 2 * steps}) {
-      Params params = inRegisters(std::max(count, 1), 1);
+    for (const int count : {std::max(steps / 2, 1), steps, 2 * steps}) {
+      Params params = inRegisters(count, 1);
       if (stepsOf(rows_, params) > 2 * steps) continue;
       add(params);
-      params.preload = problem_.loads.size() > rows_.held.size();
+      params.preload = !params.preload && hasWeights();
       add(params);
     }
-    for (const int bytes : {sliceBytes / 2, sliceBytes, 3 * sliceBytes / 2}) {
-      for (const int count : {8, 16}) add(inShared(clusterFor(bytes), count));
+    for (const int bytes : {sliceBytes / 2, sliceBytes, 2 * sliceBytes}) {
+      for (const int effort : {1, 2}) add(inShared(clusterFor(bytes), effort));
     }
     return all;
   }
@@ -104,51 +111,72 @@ class Chooser {
   Params tightest() const {
     return {.inShared = true,
             .vectorWidth = width_,
-            .threads = 512,
+            .threads = mostThreads / 2,
             .clusterSize = hasClusters(problem_.target) ? mostCluster : 1};
   }
 
  private:
-  bool isNarrow() const { return width_ * bytesPerElement(rows_) < 8; }
+  bool isKnown() const { return rows_.hasFixedLength; }
+  bool isNarrow() const {
+    return width_ * bytesPerElement(rows_) < 8 * std::max(length(rows_.held), 1);
+  }
+  bool wantsBulk() const {
+    return hasClusters(problem_.target) && isNarrow() && length_ >= shortestBulkRow;
+  }
+
+  bool hasWeights() const {
+    return std::ranges::any_of(problem_.loads, [&](const MemoryAccess& load) {
+      return !rows_.isHeld(load) && load.variesAlong(rows_.columnAxes.back());
+    });
+  }
 
   bool isStageable() const {
+    std::vector<int> axes = rows_.rowAxes;
+    axes.insert(axes.end(), rows_.columnAxes.begin(), rows_.columnAxes.end());
     const auto suits = [&](const MemoryAccess& access) {
-      return !problem_.isFullSize(access) || rows_.isDense(access);
+      return !problem_.isFullSize(access) ||
+             (rows_.isDense(access) &&
+              problem_.alignedWidth(access, axes, 16) * access.elementBytes == 16);
     };
     return isNarrow() && !rows_.rowAxes.empty() && std::ranges::all_of(problem_.loads, suits) &&
-           std::ranges::all_of(problem_.stores, suits) && fitsShared(rows_, staged(128, 1));
+           std::ranges::all_of(problem_.stores, suits) && fitsShared(rows_, staged(2 * warp));
   }
 
   bool hasFewRows() const {
-    return length_ >= 1024 && problem_.facts.holds(lessEqual(rows_.rows, problem_.target.smCount));
+    return length_ >= mostThreads &&
+           problem_.facts.holds(lessEqual(rows_.rows, problem_.target.smCount));
   }
 
-  /// Each thread has about 64 bytes on their way, and at most 32 elements.
+  /// At most 32 elements for a thread, in at most 128 bytes.
   int stepsInRegisters() const {
-    return std::max(
-        std::min(32, 128 / bytesPerElement(rows_)) / width_ / (rows_.held.size() > 1 ? 2 : 1), 1);
+    return std::max(std::min(32, 128 / bytesPerElement(rows_)) / width_, 1);
   }
 
   int clusterFor(std::int64_t bytes) const {
     if (!hasClusters(problem_.target)) return 1;
-    return std::min(ceilPower(dividedUp(rowBytes_, bytes)), mostCluster);
+    return std::min(ceilPower(dividedUp(rowBytes_, bytes + bytes / 8)), mostCluster);
   }
 
-  /// Enough for `steps` each: part of a warp, though no fewer than fill a line of memory, or warps.
+  /// Enough for about `steps` each: whole warps, or a part of one that leaves few lanes idle.
   int threadsFor(std::int64_t vectors, int steps) const {
-    const std::int64_t threads = dividedUp(vectors, steps);
-    if (threads > warp)
+    const std::int64_t threads = dividedUp(vectors, steps + steps / 8);
+    if (threads > warp) {
       return static_cast<int>(std::min<std::int64_t>(dividedUp(threads, warp) * warp, mostThreads));
-    const int line = std::clamp(128 / (width_ * bytesPerElement(rows_)), 4, warp);
-    return std::min(ceilPower(vectors), std::max(ceilPower(threads), line));
+    }
+    // Fewer lanes would touch too little of each line of memory.
+    const int fewest = isNarrow() ? warp : isKnown() ? warp / 2 : warp / 4;
+    return std::min(ceilPower(vectors), std::max(ceilPower(threads), fewest));
   }
 
   /// Puts short rows side by side, and gives a thread several of the shortest.
-  Params packed(Params params, int steps) const {
+  Params packed(Params params) const {
     if (params.threads > warp || params.clusterSize > 1 || rows_.rowAxes.empty()) return params;
-    params.rowsPerBlock = 128 / params.threads;
-    const auto taken = static_cast<int>(stepsOf(rows_, params));
-    const int count = std::clamp(steps / taken, 1, 4);
+    const int bytesEach = isNarrow() ? 64 : 32;
+    const auto count =
+        static_cast<int>(std::clamp<std::int64_t>(bytesEach * params.threads / rowBytes_, 1, 4));
+    const bool isSmall =
+        isNarrow() || rowBytes_ * count * 4 * warp / params.threads <= 3 * smallBlockBytes / 2;
+    params.rowsPerBlock = (isSmall ? 4 : 2) * warp / params.threads;
     const int enough = problem_.target.smCount * 8 * params.rowsPerBlock * count;
     if (count > 1 && problem_.facts.holds(lessEqual(enough, rows_.rows)))
       params.rowsPerThread = count;
@@ -156,54 +184,73 @@ class Chooser {
   }
 
   Params inRegisters(int steps, int cluster) const {
-    return packed({.vectorWidth = width_,
-                   .threads = threadsFor(dividedUp(vectors_, cluster), steps),
-                   .clusterSize = cluster},
-                  steps);
+    Params params = packed({.vectorWidth = width_,
+                            .threads = threadsFor(dividedUp(vectors_, cluster), steps),
+                            .clusterSize = cluster,
+                            .bulk = wantsBulk()});
+    params.preload = isKnown() && (!isNarrow() || params.rowsPerThread > 1) && hasWeights() &&
+                     problem_.loads.size() <= 4 && stepsOf(rows_, params) <= stepsInRegisters() &&
+                     params.threads <= 8 * warp;
+    return params;
   }
 
-  Params inShared(int cluster, int vectorsEach) const {
-    const std::int64_t vectors = dividedUp(vectors_, cluster);
-    const bool isLong = rowBytes_ > registerRowBytes / 2;
-    const int steps = isLong ? vectorsEach * std::max(16 / (width_ * bytesPerElement(rows_)), 1)
-                             : stepsInRegisters();
-    Params params = packed({.inShared = true,
-                            .vectorWidth = width_,
-                            .threads = ceilPower(threadsFor(vectors, steps)),
-                            .clusterSize = cluster,
-                            .bulk = hasClusters(problem_.target) && (isLong || isNarrow())},
-                           steps);
-    const std::int64_t taken = stepsOf(rows_, params);
-    params.unroll = taken < 8 ? 1 : width_ < 4 ? 8 : 2;
+  /// Each thread takes about `effort` times 128 bytes of a long row.
+  Params inShared(int cluster, int effort) const {
+    const bool isLong = rowBytes_ > registerRowBytes;
+    const int steps =
+        isLong ? effort * std::max(128 / (width_ * bytesPerElement(rows_)), 1) : stepsInRegisters();
+    // Element by element, more threads only pay where they have weights to wait for.
+    const bool waits = isNarrow() && hasWeights() && cluster == 1;
+    const int most = isNarrow() && !waits ? mostThreads / 4 : mostThreads / 2;
+    const int threads = std::min(
+        ceilPower(threadsFor(dividedUp(vectors_, cluster), waits && isLong ? steps / 2 : steps)),
+        most);
+    Params params =
+        packed({.inShared = true,
+                .vectorWidth = width_,
+                .threads = threads,
+                .clusterSize = cluster,
+                .bulk = wantsBulk() || (hasClusters(problem_.target) && rowBytes_ > sliceBytes)});
+    params.unroll = stepsOf(rows_, params) < 8 ? 1 : isNarrow() ? 8 : 2;
+    if (isNarrow() && isLong && hasWeights()) {
+      // The compiler keeps that many loads in flight only if it knows that it may use the
+      // registers.
+      params.unroll = 16;
+      const std::int64_t blocks =
+          problem_.target.sharedBytesPerSm / (tileBytes(rows_, params) + exchangeBytes);
+      params.residentBlocks =
+          static_cast<int>(std::clamp<std::int64_t>(blocks, 1, 3 * mostThreads / 2 / threads));
+    }
     return fitsShared(rows_, params) ? params : tightest();
   }
 
-  Params staged(int threads, int factor) const {
-    const auto count = static_cast<int>(std::clamp<std::int64_t>(64 * factor / rowBytes_, 1, 4));
-    const bool fitsRegisters =
-        rows_.columns.constant() && length_ * static_cast<int>(rows_.held.size()) <= 64;
-    return {.inShared = !fitsRegisters,
+  Params staged(int threads) const {
+    const auto count = static_cast<int>(std::clamp<std::int64_t>(72 / rowBytes_, 1, 4));
+    return {.inShared = !isKnown() || length_ * length(rows_.held) > longestStagedRow ||
+                        rowBytes_ > 4 * longestStagedRow,
             .threads = 1,
             .rowsPerBlock = threads,
             .rowsPerThread = count,
             .staged = true};
   }
 
-  /// With SMs to spare, each thread takes as little as it can.
+  /// With SMs to spare, a row is spread thinly, and all its loads start at once.
   Params forLatency() const {
-    const bool known = rows_.columns.constant().has_value();
-    int cluster = clusterFor(sliceBytes);
-    const auto idles = [&] {
-      return problem_.facts.holds(lessEqual(rows_.rows * 2 * cluster, problem_.target.smCount));
-    };
-    while (hasClusters(problem_.target) && cluster < mostCluster && length_ / cluster > 8192 &&
-           idles())
-      cluster *= 2;
-    Params params = inRegisters(std::max(8 / width_, 1), cluster);
-    params.preload = known && stepsOf(rows_, params) * width_ <= 16;
-    params.inShared = !known || stepsOf(rows_, params) > stepsInRegisters();
-    params.bulk = params.inShared && hasClusters(problem_.target) && isNarrow();
-    return fitsShared(rows_, params) ? params : tightest();
+    const int cluster = rowBytes_ <= registerRowBytes ? 1 : clusterFor(registerRowBytes / 2);
+    Params params = inRegisters(std::max(16 / width_, 1), cluster);
+    if (!isKnown() || stepsOf(rows_, params) > stepsInRegisters() ||
+        params.threads > mostThreads / 2) {
+      params = inShared(cluster, 1);
+      if (isKnown() || rowBytes_ > cluster * registerRowBytes) return params;
+      params.threads = std::min(threadsFor(dividedUp(vectors_, cluster), std::max(16 / width_, 1)),
+                                mostThreads / 2);
+      params.rowsPerBlock = params.unroll = 1;
+      params.residentBlocks = 0;
+      params.bulk = wantsBulk();
+    }
+    params.preload = !params.inShared && hasWeights() && problem_.loads.size() <= 4;
+    params.bulk = params.bulk && params.inShared;
+    return params;
   }
 
   const RowPasses& rows_;
@@ -254,7 +301,7 @@ SINTER_DECL Refusal checkInnerPersistent(const RowPasses& rows,
     return "a cluster takes one row, and does not stage it";
   }
   if (params.inShared && !params.preload) return std::nullopt;
-  if (!rows.columns.constant()) return "registers can only hold rows of constant length";
+  if (!rows.hasFixedLength) return "registers can only hold rows of constant length";
   if (stepsOf(rows, params) * params.vectorWidth * params.rowsPerThread > mostElementsPerThread) {
     return "a thread would hold more than 512 elements in registers";
   }

@@ -18,8 +18,8 @@ class RowPasses {
   explicit RowPasses(const Problem& problem);
 
   struct Pass {
-    std::vector<OpId> reductions;
-    std::vector<int> stores;  // places among the problem's
+    std::vector<OpId> reductions = {};
+    std::vector<int> stores = {};  // places among the problem's
   };
 
   const Problem& problem;
@@ -27,6 +27,7 @@ class RowPasses {
   Refusal misfit;
   std::vector<int> rowAxes, columnAxes;  // outermost first
   Expr rows = 1, columns = 1;
+  bool hasFixedLength = true;  // whether every tensor has its rows' length as a constant
   std::vector<Pass> passes;
   /// The reductions down the columns, the pass that feeds them, and the stores that they lead to.
   Pass outer;
@@ -44,6 +45,9 @@ class RowPasses {
   /// Whether it takes each row as one.
   bool hasDenseRows(const MemoryAccess& access) const;
   bool isHeld(const MemoryAccess& load) const;
+  bool holdsLoads() const;
+  /// Whether a tensor of the problem varies along every column axis.
+  bool spansRow(TensorId tensor) const;
 
  private:
   Refusal findAxes();
@@ -53,13 +57,26 @@ class RowPasses {
   bool isRun(const MemoryAccess& access, const std::vector<int>& axes) const;
 };
 
+/// The tensor that has a load's axes: the input, or the View that reads it.
+inline TensorId loadedTensor(const MemoryAccess& load) {
+  return load.view ? load.view : load.tensor;
+}
+bool isReduced(const Graph& graph, TensorId tensor);
 /// How many of `axes` the tensor varies along.
 int countAxes(const Problem& problem, TensorId tensor, const std::vector<int>& axes);
 
+/// The problem again, with the tensors that have been added since. Throws ScheduleError if that
+/// numbers the axes otherwise.
+Problem restage(const RowPasses& rows);
+
+/// Gives what follows the columns' reductions its own copy of the loads and arithmetic that it
+/// shares with the rows. `movers` are the problem's.
+void separateLastStage(Fusion& fusion, const RowPasses& rows, const Movers& movers);
+
 /// Gives each pass its own copy of all that varies along a row, back to `kept`, and then groups the
-/// reductions of each pass. `movers` are the problem's.
-void separatePasses(Fusion& fusion, const RowPasses& rows, const Movers& movers,
-                    const std::vector<TensorView>& kept);
+/// reductions of each pass. Returns the copies, which have their originals' loops.
+std::vector<TensorView> separatePasses(Fusion& fusion, const RowPasses& rows, const Problem& staged,
+                                       const Movers& movers, const std::vector<TensorView>& kept);
 
 /// The loop domain of a tensor, once its row axes are merged and so are its column axes.
 struct RowLoops {

@@ -21,14 +21,6 @@ inline constexpr std::int64_t longestClass = std::int64_t{1} << 24;
 /// From here on shared memory is tight, so that classes of lengths are half as far apart.
 inline constexpr std::int64_t fineClasses = 8192;
 
-SINTER_DECL bool reduces(const Graph& graph, TensorId tensor) {
-  return !graph.isInput(tensor) && graph[graph[tensor].definition].kind == OpKind::Reduction;
-}
-
-SINTER_DECL TensorId loadedTensor(const MemoryAccess& load) {
-  return load.view ? load.view : load.tensor;
-}
-
 /// For each tensor that varies along a row, a bit for each pass that needs it.
 SINTER_DECL std::unordered_map<TensorId, unsigned> passesNeeding(const RowPasses& rows) {
   const Problem& problem = rows.problem;
@@ -62,21 +54,46 @@ SINTER_DECL std::vector<TensorView> resultsOf(const Fusion& fusion, const std::v
 
 /// Groups those that have the first one's axes in its order.
 SINTER_DECL void groupAlike(std::vector<TensorView> reductions, const Problem& staged) {
-  if (reductions.empty()) return;
-  const TensorId first = Access::id(reductions[0]);
-  const auto alike = [&](AxisId a, AxisId b) {
-    return staged.graph[a].kind == staged.graph[b].kind &&
-           staged.graph[a].extent == staged.graph[b].extent;
+  if (reductions.size() < 2) return;
+  const std::vector<int>& axes = staged.axesOf(Access::id(reductions[0]));
+  const auto differs = [&](const TensorView& other) {
+    return staged.axesOf(Access::id(other)) != axes;
   };
-  std::erase_if(reductions, [&](const TensorView& other) {
-    const TensorId id = Access::id(other);
-    return staged.axesOf(id) != staged.axesOf(first) ||
-           !std::ranges::equal(staged.graph[id].root, staged.graph[first].root, alike);
-  });
-  groupReductions(reductions);
+  std::erase_if(reductions, differs);
+  try {
+    groupReductions(reductions);
+  } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch)
+    // Their extents are equal only in this call. Apart, they just cost another exchange.
+  }
+}
+
+/// Where recomputation stops: at inputs, and at what is constant along a row.
+SINTER_DECL std::vector<TensorView> sharedSources(const Fusion& fusion, const Problem& staged,
+                                                  const RowPasses& rows) {
+  std::vector<TensorView> sources;
+  for (const TensorId tensor : staged.tensors) {
+    if (staged.graph.isInput(tensor) || isReduced(staged.graph, tensor) ||
+        countAxes(staged, tensor, rows.columnAxes) == 0) {
+      sources.push_back(handleOf(fusion, tensor));
+    }
+  }
+  return sources;
+}
+
+SINTER_DECL std::vector<TensorView> separate(const Fusion& fusion, const RowPasses::Pass& pass,
+                                             const Movers& movers,
+                                             const std::vector<TensorView>& sources) {
+  std::vector<TensorView> ends = resultsOf(fusion, pass.reductions);
+  for (const int store : pass.stores) ends.push_back(handleOf(fusion, movers.stores[store].tensor));
+  std::erase_if(ends, [](const TensorView& end) { return end.producers().empty(); });
+  return ends.empty() ? ends : recompute(ends, sources);
 }
 
 }  // namespace row_passes
+
+SINTER_DECL bool isReduced(const Graph& graph, TensorId tensor) {
+  return !graph.isInput(tensor) && graph[graph[tensor].definition].kind == OpKind::Reduction;
+}
 
 SINTER_DECL int countAxes(const Problem& problem, TensorId tensor, const std::vector<int>& axes) {
   const std::vector<int>& labels = problem.axesOf(tensor);
@@ -105,6 +122,13 @@ SINTER_DECL Refusal RowPasses::findAxes() {
     (isColumn ? columnAxes : rowAxes).push_back(axis);
     (isColumn ? columns : rows) = (isColumn ? columns : rows) * problem.extents[axis];
   }
+  for (const TensorId tensor : problem.tensors) {
+    const std::vector<int>& labels = problem.axesOf(tensor);
+    for (int place = 0; place < length(labels); ++place) {
+      const Expr& extent = problem.graph[problem.graph[tensor].logical[place]].extent;
+      if (contains(reduced, labels[place]) && !extent.constant()) hasFixedLength = false;
+    }
+  }
   for (const OpId op : problem.reductions) {
     const std::vector<int> axes = problem.reducedAxes(op);
     const bool isOuter = !rowAxes.empty() && std::ranges::is_permutation(axes, rowAxes);
@@ -126,9 +150,9 @@ SINTER_DECL Refusal RowPasses::findPasses() {
     int level = 0;
     for (const TensorId producer : graph.producers(tensor))
       level = std::max(level, levels.at(producer));
-    const bool perRow = reduces(graph, tensor) || countAxes(problem, tensor, rowAxes) > 0;
+    const bool perRow = isReduced(graph, tensor) || countAxes(problem, tensor, rowAxes) > 0;
     if (level == afterOuter && perRow) return "its rows need a reduction down the columns";
-    if (reduces(graph, tensor)) {
+    if (isReduced(graph, tensor)) {
       const OpId op = graph[tensor].definition;
       if (level + 1 >= mostPasses) return "it has too many reductions in a row";
       passes.resize(std::max(length(passes), level + 1));
@@ -172,8 +196,8 @@ SINTER_DECL void RowPasses::chooseHeld(const std::unordered_map<TensorId, int>& 
            (rowAxes.empty() || countAxes(problem, tensor, rowAxes) > 0);
   };
   for (const MemoryAccess& load : problem.loads) {
-    if (!recurs(row_passes::loadedTensor(load))) continue;
-    held.push_back(row_passes::loadedTensor(load));
+    if (!recurs(loadedTensor(load))) continue;
+    held.push_back(loadedTensor(load));
     heldBytes += load.elementBytes;
   }
   std::vector<TensorId> last;
@@ -206,6 +230,15 @@ SINTER_DECL int RowPasses::vectorWidth() const {
   int limit = widestVector;
   for (const MemoryAccess& load : problem.loads) {
     if (problem.isFullSize(load)) limit = std::min(limit, 2 * vectorBytes / load.elementBytes);
+  }
+  // A load that is constant along the innermost axis is one element for each vector within it.
+  const auto changesSeldom = [&](const MemoryAccess& load) {
+    const auto varies = [&](int axis) { return load.variesAlong(axis); };
+    return !varies(columnAxes.back()) && std::ranges::any_of(columnAxes, varies);
+  };
+  if (limit == widestVector && std::ranges::any_of(problem.loads, changesSeldom) &&
+      problem.facts.powerOfTwoDividing(problem.extents[columnAxes.back()], limit) == limit / 2) {
+    limit /= 2;
   }
   bool storesRows = false;
   for (const Pass& pass : passes) {
@@ -242,45 +275,60 @@ SINTER_DECL bool RowPasses::hasDenseRows(const MemoryAccess& access) const {
 }
 
 SINTER_DECL bool RowPasses::isHeld(const MemoryAccess& load) const {
-  return contains(held, row_passes::loadedTensor(load));
+  return contains(held, loadedTensor(load));
 }
 
-SINTER_DECL void separatePasses(Fusion& fusion, const RowPasses& rows, const Movers& movers,
-                                const std::vector<TensorView>& kept) {
-  using namespace row_passes;
-  const Problem& problem = rows.problem;
-  const Problem cached(problem.graph, problem.facts, problem.target);
-  std::vector<TensorView> sources;
-  for (const TensorId tensor : cached.tensors) {
-    if (problem.graph.isInput(tensor) || countAxes(cached, tensor, rows.columnAxes) == 0) {
-      sources.push_back(handleOf(fusion, tensor));
-    }
-  }
-  const auto separate = [&](std::vector<TensorView> ends, const std::vector<int>& stores) {
-    for (const int store : stores) ends.push_back(handleOf(fusion, movers.stores[store].tensor));
-    std::erase_if(ends, [](const TensorView& end) { return end.producers().empty(); });
-    if (!ends.empty()) recompute(ends, sources);
-  };
-  for (const TensorView& total : resultsOf(fusion, rows.outer.reductions)) {
-    sources.push_back(total);
-    for (const TensorView& sibling : total.siblings()) sources.push_back(sibling);
-  }
-  separate({}, rows.outer.stores);
+SINTER_DECL bool RowPasses::holdsLoads() const {
+  return std::ranges::any_of(problem.loads, [&](const MemoryAccess& load) { return isHeld(load); });
+}
 
-  sources.insert(sources.end(), kept.begin(), kept.end());
-  // The first stores stay with the loop that computes what is held, if there is such a loop.
-  const bool loadsAreHeld = std::ranges::any_of(
-      problem.loads, [&](const MemoryAccess& load) { return rows.isHeld(load); });
-  for (int pass = length(rows.passes) - 1; pass >= 0; --pass) {
-    std::vector<OpId> ends = rows.passes[pass].reductions;
-    if (pass == rows.outerPass)
-      ends.insert(ends.end(), rows.outer.reductions.begin(), rows.outer.reductions.end());
-    separate(resultsOf(fusion, ends),
-             pass > 0 || loadsAreHeld ? rows.passes[pass].stores : std::vector<int>{});
+SINTER_DECL bool RowPasses::spansRow(TensorId tensor) const {
+  return countAxes(problem, tensor, columnAxes) == length(columnAxes);
+}
+
+SINTER_DECL Problem restage(const RowPasses& rows) {
+  const Problem& problem = rows.problem;
+  Problem staged(problem.graph, problem.facts, problem.target);
+  // An output that was a reduction has given its definition, and those axes, to its cache.
+  const auto keepsAxes = [&](TensorId tensor) {
+    return staged.axesOf(tensor) == problem.axesOf(tensor) ||
+           staged.axesOf(tensor).size() != problem.axesOf(tensor).size();
+  };
+  if (staged.misfit || !std::ranges::all_of(problem.tensors, keepsAxes)) {
+    fail<ScheduleError>({}, "the fusion's tensors do not agree on one order of its axes",
+                        "leave the fusion unscheduled");
   }
-  for (const RowPasses::Pass& pass : rows.passes)
-    groupAlike(resultsOf(fusion, pass.reductions), cached);
-  groupAlike(resultsOf(fusion, rows.outer.reductions), cached);
+  return staged;
+}
+
+SINTER_DECL void separateLastStage(Fusion& fusion, const RowPasses& rows, const Movers& movers) {
+  using namespace row_passes;
+  separate(fusion, {.stores = rows.outer.stores}, movers,
+           sharedSources(fusion, restage(rows), rows));
+}
+
+SINTER_DECL std::vector<TensorView> separatePasses(Fusion& fusion, const RowPasses& rows,
+                                                   const Problem& staged, const Movers& movers,
+                                                   const std::vector<TensorView>& kept) {
+  using namespace row_passes;
+  std::vector<TensorView> sources = sharedSources(fusion, staged, rows);
+  sources.insert(sources.end(), kept.begin(), kept.end());
+  std::vector<TensorView> copies;
+  for (int place = length(rows.passes) - 1; place >= 0; --place) {
+    RowPasses::Pass pass = rows.passes[place];
+    if (place == rows.outerPass) {
+      pass.reductions.insert(pass.reductions.end(), rows.outer.reductions.begin(),
+                             rows.outer.reductions.end());
+    }
+    // The first stores stay with the loop that computes what is held, if there is such a loop.
+    if (place == 0 && !rows.held.empty() && !rows.holdsLoads()) pass.stores.clear();
+    for (const TensorView& copy : separate(fusion, pass, movers, sources)) copies.push_back(copy);
+  }
+  for (const RowPasses::Pass& pass : rows.passes) {
+    groupAlike(resultsOf(fusion, pass.reductions), staged);
+  }
+  groupAlike(resultsOf(fusion, rows.outer.reductions), staged);
+  return copies;
 }
 
 SINTER_DECL RowLoops mergeRowsAndColumns(const TensorView& tensor, const Problem& staged,
@@ -292,7 +340,7 @@ SINTER_DECL RowLoops mergeRowsAndColumns(const TensorView& tensor, const Problem
         std::ranges::count_if(labels, [&](int label) { return contains(axes, label); }));
   };
   const RowLoops loops = {count(rows.rowAxes) > 0, countAxes(staged, id, rows.columnAxes) > 0 ||
-                                                       row_passes::reduces(staged.graph, id)};
+                                                       isReduced(staged.graph, id)};
   std::vector<int> order = rows.rowAxes;
   order.insert(order.end(), rows.columnAxes.begin(), rows.columnAxes.end());
   arrangeAxes(tensor, labels, order);
