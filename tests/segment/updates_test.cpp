@@ -14,7 +14,7 @@ void scheduleFlat(const TensorView& result) {
 
 TEST_CASE("an optimizer step over many tensors is one launch with no temporary") {
   FusionCase c;
-  for (const Shape& sizes : {Shape{7, 9}, Shape{300}, Shape{2, 3, 4}}) {
+  for (const Shape& sizes : {Shape{7, 9}, Shape{300}, Shape{2, 3, 4}, Shape{}}) {
     const std::string number = std::to_string(sizes.size());
     const TensorView p = c.random("p" + number, sizes);
     const TensorView m = c.random("m" + number, sizes);

@@ -126,6 +126,15 @@ class Shaper {
   int base_;
 };
 
+/// Binding the lone axis keeps out the other threads of a launch that it shares.
+SINTER_DECL void scheduleOneElement(Fusion& fusion, const Problem& problem) {
+  for (const TensorId id : problem.references) {
+    if (!problem.sharesLaunch) break;
+    parallelizeAllLike(handleOf(fusion, id).parallelize(0, ParallelType::TIDx));
+  }
+  inlineMost(fusion);
+}
+
 SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const PointwiseParams& params,
                        Location where = {}) {
   if (const Refusal refusal = checkParams(params, problem.rank())) {
@@ -134,7 +143,7 @@ SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const PointwisePa
   }
   const std::vector<int> order = memoryOrder(problem);
   Movers cached = cacheInputsAndOutputs(fusion, problem);
-  if (problem.rank() == 0) return inlineMost(fusion);
+  if (problem.rank() == 0) return scheduleOneElement(fusion, problem);
 
   std::vector<int> positions;
   for (const TensorId id : problem.references) {

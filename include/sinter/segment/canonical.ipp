@@ -33,6 +33,8 @@ class Builder {
     chooseSpace();
     TraceWriter writer(graph_, all_.graph, trace_);
     axes_ = axesOfNodes(trace_);
+    // A lone element gets one thread like any other, and is not loaded by the whole block.
+    if (extents_[0] == 1) std::ranges::fill(axes_, axisBit(0));
     for (int node = 0; node < length(trace_); ++node) {
       if (live_[node]) writeNode(writer, node);
     }
@@ -228,7 +230,7 @@ class Builder {
       layout.strides = form.strides;
       layout.offset = form.offset;
       loaded =
-          addInput(node.source, node.dtype, addRootAxes(graph_, extents_, form.axes()), layout);
+          addInput(node.source, node.dtype, addRootAxes(graph_, extents_, axes_[place]), layout);
     } else {
       const Expr span = flatten(layout, storedExtents(all_.graph, node.source));
       const TensorId input =
