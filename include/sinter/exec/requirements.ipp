@@ -12,7 +12,7 @@ namespace requiring {
 
 SINTER_DECL Expr conditionOf(const Requirement& requirement, bool scheduled) {
   if (requirement.kind == Requirement::Kind::Holds) return requirement.a;
-  const Expr same = equal(requirement.a, requirement.b);
+  Expr same = equal(requirement.a, requirement.b);
   if (requirement.kind == Requirement::Kind::Equal || scheduled) return same;
   return anyOf({same, equal(requirement.a, 1)});
 }

@@ -84,7 +84,7 @@ using Block = std::vector<Statement>;
 
 struct Branch {
   Expr condition = 1;
-  Block body = {};
+  Block body;  // Clang would build an initializer here, where Statement is incomplete.
 };
 
 /// What a Combine needs beside its buffers.

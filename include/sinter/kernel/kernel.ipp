@@ -47,7 +47,7 @@ SINTER_DECL Statement conditional(std::vector<Branch> branches) {
 }
 
 SINTER_DECL Statement withFallback(const Expr& test, Statement fast, Statement fallback) {
-  Statement choice = conditional({{test}, {}});
+  Statement choice = conditional({{test, {}}, {1, {}}});
   choice.branches[0].body.push_back(std::move(fast));
   choice.branches[1].body.push_back(std::move(fallback));
   choice.hasFallback = choice.isolated = true;

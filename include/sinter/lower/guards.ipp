@@ -80,7 +80,7 @@ SINTER_DECL void wrap(Block& block) {
           .push_back(std::move(block[k]));
     }
     if (inside.empty() || *guard == 0) continue;
-    wrapped.push_back(conditional({{*guard}}));
+    wrapped.push_back(conditional({{*guard, {}}}));
     wrapped.back().body() = std::move(inside);
   }
   block = std::move(wrapped);

@@ -11,7 +11,7 @@ SINTER_DECL Statement dispatch(std::vector<Statement>& bodies, const std::vector
                                const Expr& block, int first, int end) {
   if (end - first == 1) return std::move(bodies[first]);
   const int middle = (first + end) / 2;
-  std::vector<Branch> halves = {{less(block, starts[middle])}, {}};
+  std::vector<Branch> halves = {{less(block, starts[middle]), {}}, {1, {}}};
   halves[0].body.push_back(dispatch(bodies, starts, block, first, middle));
   halves[1].body.push_back(dispatch(bodies, starts, block, middle, end));
   Statement choice = conditional(std::move(halves));

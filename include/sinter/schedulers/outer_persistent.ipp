@@ -15,6 +15,7 @@
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.ipp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -231,7 +232,8 @@ SINTER_DECL void apply(Fusion& fusion, const Residence& residence,
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const Residence residence(problem);
-  const OuterPersistentParams params = choose(residence).value_or(OuterPersistentParams{});
+  const OuterPersistentParams params = Trial::pick(
+      choose(residence).value_or(OuterPersistentParams{}), [&] { return list(residence); });
   apply(fusion, residence, params);
   return toString(params);
 }

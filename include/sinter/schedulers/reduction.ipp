@@ -6,6 +6,7 @@
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.ipp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -27,7 +28,8 @@ SINTER_DECL void apply(Fusion& fusion, const ReductionSpace& space, const Reduct
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const ReductionSpace space(problem);
-  const ReductionParams params = chooseReduction(space);
+  const ReductionParams params =
+      Trial::pick(chooseReduction(space), [&] { return listReduction(space); });
   apply(fusion, space, params);
   return toString(params);
 }
