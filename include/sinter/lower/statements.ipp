@@ -4,6 +4,7 @@
 #include "sinter/lower/passes.hpp"
 #include "sinter/lower/refusal.hpp"
 #include "sinter/lower/statement_builder.hpp"
+#include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
