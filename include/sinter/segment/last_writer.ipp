@@ -25,12 +25,17 @@ SINTER_DECL TensorId add(Graph& graph, DataType type, const std::vector<Expr>& e
 /// Whether the index at `later` exists, lies after the one at `place`, and equals it.
 SINTER_DECL TensorId addRepeats(Graph& graph, TensorId indices, const std::vector<Expr>& extents,
                                 const Expr& place, const Expr& later) {
-  const TensorId equals = add(graph, DataType::Bool, extents,
-                              {.op = Op::Equal,
-                               .operands = {tensorAt(indices, DataType::Int64, place),
-                                            tensorAt(indices, DataType::Int64, later)}});
+  constexpr DataType wide = DataType::Int64;
+  // Any of these tensors may be stored whole, so the read has a condition of its own.
+  const Expr exists = less(later, extents[0]);
+  const TensorId ahead =
+      add(graph, wide, extents,
+          {.kind = OpKind::View, .operands = {tensorAt(indices, wide, later, exists)}});
+  const TensorId equals = add(
+      graph, DataType::Bool, extents,
+      {.op = Op::Equal, .operands = {tensorAt(indices, wide, place), graph.pairedOperand(ahead)}});
   Operand masked = graph.pairedOperand(equals);
-  masked.condition = allOf({less(place, later), less(later, extents[0])});
+  masked.condition = allOf({less(place, later), exists});
   return add(graph, DataType::Bool, extents, {.kind = OpKind::View, .operands = {masked}});
 }
 
