@@ -6,6 +6,7 @@
 #include "sinter/codegen/collective_text.ipp"
 #include "sinter/codegen/combine_text.ipp"
 #include "sinter/codegen/cuda_text.ipp"
+#include "sinter/codegen/custom_text.ipp"
 #include "sinter/codegen/device_library.ipp"
 #include "sinter/codegen/math_library.ipp"
 #include "sinter/codegen/operation_text.ipp"

@@ -17,4 +17,12 @@ std::vector<std::string> compileOptions(int computeCapability);
 std::string compileCubin(const std::string& source, int computeCapability,
                          const std::vector<std::string>& extraOptions = {});
 
+struct CompiledKernel {
+  std::string cubin, symbol;
+};
+/// Also finds the symbol of the `__global__` function `entry`, unless that is empty.
+CompiledKernel compileKernel(const std::string& source, int computeCapability,
+                             const std::string& entry,
+                             const std::vector<std::string>& extraOptions = {});
+
 }  // namespace sinter::detail::cuda

@@ -127,6 +127,12 @@ SINTER_DECL std::vector<std::string> compileOptions(int computeCapability) {
 
 SINTER_DECL std::string compileCubin(const std::string& source, int computeCapability,
                                      const std::vector<std::string>& extraOptions) {
+  return compileKernel(source, computeCapability, "", extraOptions).cubin;
+}
+
+SINTER_DECL CompiledKernel compileKernel(const std::string& source, int computeCapability,
+                                         const std::string& entry,
+                                         const std::vector<std::string>& extraOptions) {
   [[maybe_unused]] static const void* const builtins = nvrtc::preloadBuiltins();
   std::vector<std::string> options = compileOptions(computeCapability);
   options.insert(options.end(), extraOptions.begin(), extraOptions.end());
@@ -136,6 +142,9 @@ SINTER_DECL std::string compileCubin(const std::string& source, int computeCapab
   nvrtc::require(nvrtcCreateProgram(&handle, source.c_str(), "kernel.cu", 0, nullptr, nullptr),
                  "nvrtcCreateProgram");
   const nvrtc::Program owner(handle);
+  if (!entry.empty()) {
+    nvrtc::require(nvrtcAddNameExpression(handle, entry.c_str()), "nvrtcAddNameExpression");
+  }
   const nvrtcResult result = nvrtc::compileOnLargeStack(handle, options);
   if (result != NVRTC_SUCCESS) {
     const std::string log = nvrtc::read(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
@@ -148,7 +157,11 @@ SINTER_DECL std::string compileCubin(const std::string& source, int computeCapab
     dump(Dump::Ptx, concat("sm_", computeCapability),
          nvrtc::untilNull(nvrtc::read(handle, nvrtcGetPTXSize, nvrtcGetPTX)));
   }
-  return nvrtc::read(handle, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+  const char* symbol = "";
+  if (!entry.empty()) {
+    nvrtc::require(nvrtcGetLoweredName(handle, entry.c_str(), &symbol), "nvrtcGetLoweredName");
+  }
+  return {nvrtc::read(handle, nvrtcGetCUBINSize, nvrtcGetCUBIN), symbol};
 }
 
 }  // namespace sinter::detail::cuda

@@ -70,6 +70,9 @@ SINTER_DECL void Fusion::update(const TensorView& input, const TensorView& value
   }
   for (const Update& earlier : graph_->updates) {
     if (earlier.input != update.input) continue;
+    const OpId definition = (*graph_)[update.value].definition;
+    // The call of a custom kernel has made this very update.
+    if (earlier.value == update.value && definition && (*graph_)[definition].custom) return;
     definer.refuse([&](Message& m) { m << input << " is updated twice"; },
                    "update it once, with its last value");
   }

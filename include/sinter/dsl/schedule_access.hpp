@@ -11,7 +11,9 @@ namespace sinter::detail {
 /// The call `name` on the handle's fusion.
 template <class Handle>
 ScheduleCall scheduleCall(const Handle& handle, std::string_view name, Location where) {
-  return {Access::graph(handle, where), name, where};
+  Graph& graph = Access::graph(handle, where);
+  requireSchedulable(graph, name, where);
+  return {graph, name, where};
 }
 
 /// These throw DefinitionError for a handle of another fusion than the call's.

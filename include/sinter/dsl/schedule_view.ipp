@@ -41,6 +41,7 @@ SINTER_DECL std::string transformsToGraphviz(const Fusion& fusion, Location wher
 
 SINTER_DECL AxisMapping::AxisMapping(const Fusion& fusion, MappingMode mode, Location where)
     : graph_(detail::Access::shared(fusion, where)) {
+  detail::requireSchedulable(*graph_, "AxisMapping", where);
   const std::vector<detail::TensorId> tensors = detail::shownTensors(*graph_);
   std::vector<detail::Edge> edges;
   if (mode == MappingMode::Permissive) edges = detail::edgesAmong(*graph_, tensors);
@@ -58,6 +59,7 @@ SINTER_DECL bool AxisMapping::areMapped(const IterDomain& a, const IterDomain& b
 
 SINTER_DECL std::vector<PersistentBuffer> persistentBuffers(const Fusion& fusion, Location where) {
   const detail::SharedGraph& graph = detail::Access::shared(fusion, where);
+  detail::requireSchedulable(*graph, "persistentBuffers", where);
   const detail::Dataflow flow(*graph);
   std::vector<PersistentBuffer> buffers;
   for (const detail::TensorId id : flow.order()) {

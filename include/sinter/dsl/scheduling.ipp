@@ -102,7 +102,9 @@ SINTER_DECL int TensorView::nDims(Location where) const {
 }
 
 SINTER_DECL IterDomain TensorView::axis(int axis, Location where) const {
-  const int place = detail::scheduleCall(*this, "axis", where).axisPlace({tensor_}, axis);
+  const int place =
+      detail::ScheduleCall{detail::Access::graph(*this, where), "axis", where}.axisPlace({tensor_},
+                                                                                         axis);
   return detail::Access::axis(graph_, {tensor_},
                               detail::scheduling::nodeOf(*this, where).loop[place]);
 }

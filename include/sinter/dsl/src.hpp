@@ -4,6 +4,7 @@
 #include "sinter/dsl/access.ipp"
 #include "sinter/dsl/axis_views.ipp"
 #include "sinter/dsl/broadcasting.ipp"
+#include "sinter/dsl/custom_kernel.ipp"
 #include "sinter/dsl/definer.ipp"
 #include "sinter/dsl/factories.ipp"
 #include "sinter/dsl/fusion.ipp"

@@ -50,7 +50,8 @@ SINTER_DECL void packParameters(const Variant& variant, const Variant::Launch& l
     frame.parameters[place] = &word;
     switch (value.kind) {
       case Parameter::Kind::Buffer:
-        put(word, bufferAddress(variant, frame, value.buffer));
+        put<void*>(word,
+                   static_cast<std::byte*>(bufferAddress(variant, frame, value.buffer)) + bits);
         break;
       case Parameter::Kind::Work:
         put<void*>(word, frame.work + bits);

@@ -10,6 +10,7 @@
 #include "sinter/exec/planning.hpp"
 #include "sinter/exec/requirements.hpp"
 #include "sinter/lower/lower.hpp"
+#include "sinter/schedule/call.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -103,6 +104,10 @@ SINTER_DECL std::optional<Taken> offer(const Fusion& fusion, const Interface& in
   const bool broadcasts = broadcastsDynamically(Access::graph(fusion), bound);
   const std::vector<ArgumentSpec> specs = specsOf(interface, bound);
   for (const CustomScheduler& scheduler : schedulers) {
+    if (Access::graph(fusion).firstCustom) {
+      declined.push_back(scheduler.name + ": not asked, as the fusion calls a custom kernel");
+      continue;
+    }
     if (broadcasts) {
       declined.push_back(scheduler.name +
                          ": not asked, as a `dynamic` axis broadcasts in this call");
@@ -134,7 +139,9 @@ SINTER_DECL void checkCompilable(const Fusion& fusion, const CompileOptions& opt
                         "set CustomScheduler::schedule");
   }
   call_planning::dumpFusion(fusion, graph.scheduled ? "as scheduled by hand" : "as defined");
-  if (graph.scheduled) checkSchedule(graph);
+  if (!graph.scheduled) return;
+  requireSchedulable(graph, "compile", where);
+  checkSchedule(graph);
 }
 
 SINTER_DECL PlannedCall planCall(const Fusion& fusion, const Interface& interface,
@@ -162,7 +169,7 @@ SINTER_DECL PlannedCall planCall(const Fusion& fusion, const Interface& interfac
   planned.program = planProgram(*graph, form, facts, target);
   for (ProgramKernel& kernel : planned.program.kernels) {
     if (taken && kernel.scheduler == "manual") kernel.scheduler = taken->scheduler;
-    planned.sources.push_back(cudaText(kernel.kernel));
+    planned.sources.push_back(kernel.custom ? kernel.custom->text : cudaText(kernel.kernel));
     if (dumping(Dump::Cuda))
       dump(Dump::Cuda, kernel.kernel.signature.entry, planned.sources.back());
   }

@@ -40,6 +40,7 @@ struct Variant {
     int clusterSize;
     bool cooperative;
     std::shared_ptr<Module> module = {};
+    std::optional<Location> customAt = {};  // of the line that calls a user's kernel
     // For people and the emulator.
     std::vector<Parameter> parameters = {};
     std::vector<int> parameterBytes = {};

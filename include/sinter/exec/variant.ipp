@@ -70,6 +70,7 @@ SINTER_DECL Variant::Variant(const PlannedCall& planned, CallForm callForm, int 
   const Program& program = planned.program;
   for (const ProgramKernel& kernel : program.kernels) {
     launches.push_back(variants::addLaunch(tape, kernel.kernel.signature));
+    if (kernel.custom) launches.back().customAt = kernel.custom->where;
   }
   if (!form.outputsGiven) {
     for (const ProgramOutput& output : program.outputs) {
@@ -102,6 +103,12 @@ SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
   for (const Launch& launch : launches) {
     const std::optional<std::string> refusal = launchRefusal(launch.config(slots), target);
     if (!refusal) continue;
+    if (launch.customAt) {
+      fail<ArgumentError>(where,
+                          concat("the custom kernel `", launch.entry,
+                                 "` cannot be launched for these arguments: ", *refusal),
+                          "give it a grid and a block within the limits, and loop over the rest");
+    }
     std::vector<std::string> written;
     for (const Parameter& parameter : launch.parameters) {
       if (parameter.written) written.push_back(concat("`", parameter.name, "`"));

@@ -112,7 +112,10 @@ SINTER_DECL void ModuleCache::load(Device device, const std::vector<std::string>
   }
   variant_caches::runSideBySide(missing.size(), [&](std::size_t job) {
     Variant::Launch& launch = launches[missing[job]];
-    launch.module = Module::load(device, sources[missing[job]], launch.entry);
+    const std::string& source = sources[missing[job]];
+    launch.module = launch.customAt
+                        ? Module::loadCustom(device, source, launch.entry, *launch.customAt)
+                        : Module::load(device, source, launch.entry);
     ++compilations_;
   });
   for (const std::size_t place : missing) modules_[sources[place]] = launches[place].module;

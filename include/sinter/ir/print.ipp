@@ -32,6 +32,17 @@ SINTER_DECL std::string typeText(const Graph& graph, TensorId tensor) {
   return concat(toString(graph[tensor].dtype), " ", domainText(graph, graph.visibleAxes(tensor)));
 }
 
+SINTER_DECL std::string customText(const Graph& graph, const Operation& call) {
+  const auto nameOf = [&](TensorId tensor) { return graph.nameOf(tensor); };
+  const auto text = [&](const Expr& expr) { return exprText(graph, expr); };
+  const auto parameter = [&](const Operand& operand) {
+    return operand.tensor ? nameOf(operand.tensor) : text(operand.scalar);
+  };
+  return concat(join(call.results, ", ", nameOf), " = ", call.custom->entry, "<<<(",
+                join(call.custom->grid, ", ", text), "), (", join(call.custom->block, ", ", text),
+                ")>>>(", join(call.operands, ", ", parameter), ")");
+}
+
 }  // namespace graph_text
 
 SINTER_DECL std::string exprText(const Graph& graph, const Expr& expr) {
@@ -85,6 +96,7 @@ SINTER_DECL std::string transformsText(const Graph& graph, const std::vector<Axi
 
 SINTER_DECL std::string operationText(const Graph& graph, OpId operation) {
   const Operation& node = graph[operation];
+  if (node.custom) return graph_text::customText(graph, node);
   const TensorNode& first = graph[node.results.front()];
   std::vector<std::string> kept;
   std::vector<std::string> reduced;

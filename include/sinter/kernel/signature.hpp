@@ -12,7 +12,7 @@ namespace sinter::detail {
 /// One parameter of a kernel, and how the host finds its value.
 struct Parameter {
   enum class Kind : std::uint8_t {
-    Buffer,      // the pointer of Layout buffer `buffer`
+    Buffer,      // `value` bytes into Layout buffer `buffer`
     Work,        // `value` bytes into the launch's work memory
     Counters,    // `value` bytes into its zeroed memory, which the kernel leaves zero
     Fault,       // the word that reports an index out of range

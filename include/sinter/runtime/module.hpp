@@ -24,6 +24,10 @@ class Module : public std::enable_shared_from_this<Module> {
   /// a stream is being captured. Throws CompileError or DeviceError.
   static std::shared_ptr<Module> load(Device device, const std::string& source,
                                       const std::string& entry);
+  /// The same for a user's kernel, called at `where`, which may have any linkage. NVRTC checks it
+  /// for the emulator too.
+  static std::shared_ptr<Module> loadCustom(Device device, const std::string& source,
+                                            const std::string& entry, Location where);
   /// The loading alone, on a GPU.
   static std::shared_ptr<Module> loadCubin(Device device, const std::string& cubin,
                                            const std::string& entry);

@@ -87,6 +87,18 @@ SINTER_DECL std::shared_ptr<Module> Module::load(Device device, const std::strin
   return module;
 }
 
+SINTER_DECL std::shared_ptr<Module> Module::loadCustom(Device device, const std::string& source,
+                                                       const std::string& entry, Location where) {
+  try {
+    const cuda::CompiledKernel compiled =
+        cuda::compileKernel(source, device.target().computeCapability, entry);
+    return device.isEmulator() ? load(device, source, entry)
+                               : loadCubin(device, compiled.cubin, compiled.symbol);
+  } catch (const CompileError& error) {
+    fail<CompileError>(where, concat("the custom kernel `", entry, "`: ", error.what()));
+  }
+}
+
 SINTER_DECL std::shared_ptr<Module> Module::loadCubin(Device device, const std::string& cubin,
                                                       const std::string& entry) {
   invariant(!device.isEmulator(), "the emulator runs no cubin");

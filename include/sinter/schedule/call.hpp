@@ -31,6 +31,9 @@ struct ScheduleCall {
   void requireUnfrozen(TensorId tensor, int place) const;
 };
 
+/// Throws ScheduleError if the graph calls a user's kernel, and so cannot be one kernel.
+void requireSchedulable(const Graph& graph, std::string_view name, Location where);
+
 /// How many of the tensor's outermost loops are shared with other tensors.
 int frozenCount(const Graph& graph, TensorId tensor);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/dsl/access.hpp"
+#include "sinter/schedule/call.hpp"
 #include "sinter/schedule/push_views.hpp"
 #include "sinter/schedulers/axis_labels.hpp"
 #include "sinter/schedulers/scheduler.hpp"
@@ -105,6 +106,7 @@ SINTER_DECL void pose(Graph& graph, const std::vector<ArgumentSpec>& arguments,
                       const Target& target, const Scheduler& scheduler, Location where,
                       const std::function<void(const Problem&)>& use) {
   const std::string subject = concat("the ", scheduler.name, " scheduler declines the fusion: ");
+  requireSchedulable(graph, concat("the ", scheduler.name, " scheduler"), where);
   if (graph.scheduled) {
     fail<ScheduleError>(where, subject + "it is already scheduled", "start from a fresh fusion");
   }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "sinter/analysis/trace_writer.hpp"
+#include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/group.hpp"
 #include "sinter/segment/working_graph.hpp"
 #include "sinter/support/error.hpp"
@@ -142,6 +143,9 @@ SINTER_DECL bool Group::has(int task) const {
 }
 
 SINTER_DECL Group groupOf(Segmentation& segmentation, int task) {
+  if (segmentation.plan.tasks[task].kind == Task::Kind::Custom) {
+    return customGroup(segmentation, task);
+  }
   Group group = task_groups::startingGroup(segmentation.plan.tasks[task], task);
   while (true) {
     Tracer tracer = tracerFor(segmentation, group);

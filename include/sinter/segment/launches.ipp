@@ -54,6 +54,10 @@ class Launcher {
     std::vector<Part> waiting;
     for (Segment& segment : segments) {
       if (!waiting.empty() && waiting[0].segment->level != segment.level) flush(waiting);
+      if (segment.custom) {
+        result_.kernels.push_back(*segment.custom);
+        continue;
+      }
       Part part = partOf(segment);
       if (part.scheduler == nullptr) {
         result_.failed.push_back(segment.group);

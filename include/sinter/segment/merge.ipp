@@ -42,6 +42,9 @@ class Merger {
     for (const int side : {0, 1}) {
       for (const Member& member : groups_[side]->members) {
         const Task& task = all_.plan.tasks[member.task];
+        if (task.kind == Task::Kind::Custom) {
+          return concat(quoted(task.tensor), " comes from a custom kernel");
+        }
         if (task.kind == Task::Kind::Scatter) {
           return concat("the rows of ", quoted(task.tensor),
                         " are scattered by a kernel of their own");

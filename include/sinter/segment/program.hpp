@@ -11,11 +11,18 @@
 
 namespace sinter::detail {
 
+/// A user's kernel, and the line that calls it.
+struct CustomSource {
+  std::string text;
+  Location where;
+};
+
 struct ProgramKernel {
   Kernel kernel;
-  std::string scheduler;   // "manual" for a hand schedule
-  std::string parameters;  // the scheduler's, printed
-  std::string reason;      // why it is not part of an earlier kernel
+  std::string scheduler;                    // "manual" for a hand schedule
+  std::string parameters;                   // the scheduler's, printed
+  std::string reason;                       // why it is not part of an earlier kernel
+  std::optional<CustomSource> custom = {};  // `kernel` is then only a signature
 };
 
 /// A buffer that lives only during a call, in the call's arena.

@@ -13,6 +13,7 @@ struct Segment {
   Graph graph;    // canonical
   int level = 0;  // it needs only segments of lower levels
   std::string reason = {};
+  std::optional<ProgramKernel> custom = {};  // a user's kernel, which has no graph
 };
 
 std::vector<Segment> segmentsOf(const Segmentation& segmentation, const Grouping& grouping);

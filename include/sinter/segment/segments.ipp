@@ -6,6 +6,7 @@
 
 #include "sinter/schedulers/problem.hpp"
 #include "sinter/segment/canonical.hpp"
+#include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/segments.hpp"
 #include "sinter/support/error.hpp"
 
@@ -36,7 +37,8 @@ SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
          std::ranges::count_if(problem.stores, isFull) == 1;
 }
 
-SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph, const Residence& storage) {
+SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph,
+                              const Residence& storage) {
   const auto isOverlapped = [&](TensorId input) {
     return contains(storage.overlapped, bufferOf(graph, input));
   };
@@ -59,6 +61,11 @@ SINTER_DECL std::vector<Segment> segmentsOf(const Segmentation& segmentation,
   for (int number = 0; number < length(grouping.groups); ++number) {
     const Group& group = grouping.groups[number];
     if (storesOf(segmentation, group).empty()) continue;
+    if (const Task& task = segmentation.plan.tasks[group.members[0].task];
+        task.kind == Task::Kind::Custom) {
+      segments.push_back({number, {}, 0, {}, customLaunch(segmentation, task)});
+      continue;
+    }
     std::optional<Graph> graph = canonicalGraph(segmentation, group);
     if (!graph) internalError("a group has no canonical graph");
     Segment& segment = segments.emplace_back(Segment{number, *std::move(graph)});
@@ -85,8 +92,10 @@ SINTER_DECL std::vector<int> orderWritesAfterReads(const Segmentation& segmentat
       bool safe = segment_order::isSafeWithin(segmentation, segment.graph, storage);
       for (const int buffer : storage.overlapped) {
         for (const int reader : readers[buffer]) {
+          // Nothing is known of the order in which a user's kernel reads and writes.
           safe = safe &&
-                 (reader == segment.group || grouping.precedence.require(reader, segment.group));
+                 (reader == segment.group ? !segment.custom
+                                          : grouping.precedence.require(reader, segment.group));
         }
       }
       if (!safe) conflicts.insert(store.place.storage);

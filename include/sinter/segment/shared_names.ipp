@@ -30,7 +30,7 @@ SINTER_DECL void shareNames(Program& program) {
   std::unordered_map<std::string, Kernel*> models;
   for (ProgramKernel& planned : program.kernels) {
     Kernel& kernel = planned.kernel;
-    if (uses[kernel.signature.entry] == 1) continue;
+    if (planned.custom || uses[kernel.signature.entry] == 1) continue;
     Kernel& model = *models.emplace(shared_names::namelessText(kernel), &kernel).first->second;
     const std::vector<std::string*> from = shared_names::namesOf(model);
     const std::vector<std::string*> to = shared_names::namesOf(kernel);

@@ -6,6 +6,7 @@
 #include "sinter/segment/automatic.ipp"
 #include "sinter/segment/axis_runs.ipp"
 #include "sinter/segment/canonical.ipp"
+#include "sinter/segment/custom_launch.ipp"
 #include "sinter/segment/group.ipp"
 #include "sinter/segment/grouping.ipp"
 #include "sinter/segment/last_writer.ipp"

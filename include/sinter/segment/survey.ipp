@@ -63,7 +63,8 @@ class Surveyor {
             return operand.tensor && survey_.reduced[operand.tensor.value];
           });
       const bool computed = operation.kind == OpKind::Pointwise || operation.kind == OpKind::View;
-      if (isCat(operation) && length(operation.operands) > mostPiecesSelected) {
+      if (operation.custom ||
+          (isCat(operation) && length(operation.operands) > mostPiecesSelected)) {
         keep(tensor);
         continue;
       }
@@ -88,7 +89,7 @@ class Surveyor {
   bool isExact(TensorId tensor) const {
     if (graph_.isInput(tensor) || !isNarrowFloat(graph_[tensor].dtype)) return true;
     const Operation& operation = graph_[graph_[tensor].definition];
-    if (operation.kind == OpKind::IndexCopy) return true;
+    if (operation.kind == OpKind::IndexCopy || operation.custom) return true;
     if (operation.op == Op::Cast || operation.op == Op::BitCast) return true;
     return keepsPrecision(operation) &&
            std::ranges::all_of(operation.operands, [&](const Operand& operand) {

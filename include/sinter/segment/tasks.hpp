@@ -25,6 +25,7 @@ struct Task {
     Value,
     Reduction,
     Scatter,  // the rows of an IndexCopy
+    Custom,   // a user's kernel
   };
   Kind kind = Kind::Value;
   TensorId tensor = {};
@@ -32,6 +33,8 @@ struct Task {
   std::vector<Store> stores = {};      // that are always made
   std::vector<TensorId> defines = {};  // the kept tensors that it computes
   std::vector<int> after = {};         // tasks that must be in an earlier kernel
+  /// What a user's kernel is given: an input if there is no place, and null if there is no tensor.
+  std::vector<Store> pointers = {};
 };
 
 /// A tensor that other tasks read and do not compute.

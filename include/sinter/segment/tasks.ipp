@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/tasks.hpp"
 #include "sinter/segment/working_graph.hpp"
 
@@ -65,6 +66,8 @@ class Planner {
     const Operation& operation = graph_[graph_[tensor].definition];
     if (operation.kind == OpKind::Reduction) {
       if (tensor == operation.results[0]) visitReduction(operation);
+    } else if (operation.kind == OpKind::Custom) {
+      if (tensor == operation.results[0]) visitCustom(operation);
     } else if (operation.kind == OpKind::IndexCopy) {
       visitIndexCopy(tensor, operation);
     } else if (isCat(operation) && isWorthAssembling(tensor, operation)) {
@@ -146,6 +149,72 @@ class Planner {
     wish.overwritten = true;
     waits_.emplace_back(task, wish.rosters[0]);
     wishes_[operation.operands[0].tensor.value].push_back(std::move(wish));
+  }
+
+  /// Each mutated tensor is first written to where its new value is to lie.
+  void visitCustom(const Operation& operation) {
+    const int reads = operation.custom->reads;
+    std::vector<std::optional<Wish>> homes;
+    for (const TensorId result : operation.results) homes.push_back(takeDenseHome(result));
+    const int task = addTask({.kind = Task::Kind::Custom, .tensor = operation.results[0]});
+    const int roster = addRoster();
+    waits_.emplace_back(task, roster);
+    std::vector<Store>& pointers = plan_.tasks[task].pointers;
+    for (int place = 0; place < reads; ++place) {
+      const TensorId read = operation.operands[place].tensor;
+      pointers.push_back(read ? denseRead(beforeReshapes(graph_, read), roster) : Store{});
+    }
+    for (int place = 0; place < length(homes); ++place) {
+      const std::optional<Wish>& home = homes[place];
+      const TensorId result = operation.results[place];
+      pointers.push_back(home ? Store{result, home->place} : Store{});
+      if (!home) continue;
+      addStore(task, result, *home);
+      if (demands_[result.value].any()) plan_.kept[result] = {home->place, true, true, {task}};
+      wishes_[operation.operands[reads + place].tensor.value].push_back(
+          {home->place, home->box, {roster}, true});
+    }
+  }
+
+  /// Turns the other wishes into readers of the one returned. An empty tensor needs none.
+  std::optional<Wish> takeDenseHome(TensorId result) {
+    if (contains(graph_.shape(result), Expr(0))) return std::nullopt;
+    std::vector<Wish>& wishes = wishes_[result.value];
+    const int place = denseWish(result, wishes.size() == 1 && !demands_[result.value].any());
+    Wish home = std::move(wishes[place]);
+    wishes.erase(wishes.begin() + place);
+    spill(result, 0);
+    return home;
+  }
+
+  Store denseRead(TensorId tensor, int roster) {
+    const std::optional<Layout>& own = graph_[tensor].layout;
+    if (own && suitsCustomKernel(facts_, *own, graph_.shape(tensor), graph_[tensor].dtype)) {
+      return {tensor, {}};
+    }
+    const int place = denseWish(tensor, false);
+    Wish& wish = wishes_[tensor.value][place];
+    wish.rosters.push_back(roster);
+    return {tensor, wish.place};
+  }
+
+  /// The place among the tensor's wishes of one that suits a user's kernel, which is added if need
+  /// be.
+  int denseWish(TensorId tensor, bool mayBeOverwritten) {
+    std::vector<Wish>& wishes = wishes_[tensor.value];
+    const std::vector<Expr> shape = graph_.shape(tensor);
+    const auto same = [&](const Expr& a, const Expr& b) { return facts_.holds(equal(a, b)); };
+    for (int place = 0; place < length(wishes); ++place) {
+      const Wish& wish = wishes[place];
+      if ((mayBeOverwritten || !wish.overwritten) && std::ranges::equal(shape, wish.box, same) &&
+          claimForCustomKernel(facts_, storages_[wish.place.storage], wish.place.origin, shape)) {
+        return place;
+      }
+    }
+    const int storage = storages_.addIntermediate(graph_[tensor].name, graph_[tensor].dtype, shape);
+    storages_[storage].layOutRowMajor();
+    wishes.push_back({{storage, std::vector<Expr>(shape.size())}, shape});
+    return length(wishes) - 1;
   }
 
   bool isWorthAssembling(TensorId cat, const Operation& operation) {

@@ -13,6 +13,7 @@ namespace sinter::detail {
 /// - Of equal operations one is left.
 /// - The pieces of a cat, and the `x` and `rows` of an IndexCopy, have the result's type.
 /// - The indices of an IndexCopy are checked, and -1 wherever a later one is equal.
+/// - A user's kernel has blocks to run, and an operand without a tensor for each empty one.
 /// Tensors keep their ids, but their lists of uses mean nothing.
 struct WorkingGraph {
   Graph graph;

@@ -95,6 +95,7 @@ class Simplifier {
     last_ = id;
     const std::vector<TensorId> results = graph_[id].results;
     for (const TensorId result : results) specializeAxes(result);
+    if (graph_[id].custom) return simplifyCustom(id);
     if (isEmpty(graph_, results[0])) return;
     specializeOperands(graph_[id]);
     const auto [known, isNew] = distinct_.emplace(keyOf(graph_, graph_[id]), results);
@@ -176,6 +177,29 @@ class Simplifier {
           single.operands = {mean, mean};
         }
         graph_.addOperation(std::move(single));
+      }
+    }
+  }
+
+  void simplifyCustom(OpId id) {
+    specializeOperands(graph_[id]);
+    for (Operand& operand : graph_[id].operands) {
+      if (operand.tensor && isEmpty(graph_, operand.tensor)) operand = {.type = operand.type};
+    }
+    const Operation call = graph_[id];
+    const auto hasBlocks = [&](const Expr& n) {
+      return facts_.holds(less(0, facts_.specialize(n)));
+    };
+    if (std::ranges::all_of(call.custom->grid, hasBlocks)) return;
+    for (int place = 0; place < length(call.results); ++place) {
+      const TensorId old = call.operands[call.custom->reads + place].tensor;
+      const TensorId result = call.results[place];
+      if (!old) continue;
+      if (storedExtents(graph_, old) == storedExtents(graph_, result)) {
+        standIns_[result.value] = old;
+      } else {
+        graph_.addOperation(
+            {.name = "copy", .operands = {graph_.pairedOperand(old)}, .results = {result}});
       }
     }
   }
