@@ -91,6 +91,23 @@ TEST_CASE("every candidate is right, also for other sizes") {
   }
 }
 
+TEST_CASE("wide partial results cross threads and blocks again and again") {
+  const bool needsResultEverywhere = GENERATE(false, true);
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {3, 70, 24});
+  const TensorView total = sum(x, {1}, needsResultEverywhere);
+  fusion.output(needsResultEverywhere ? x - total : total + 1);
+  const TensorView reduction = needsResultEverywhere ? total.producers()[0] : total;
+  reduction.split(2, 8).split(1, 24);
+  propagateTransforms(reduction);
+  reduction.parallelize(1, ParallelType::BIDx).parallelize(2, ParallelType::TIDy);
+  parallelizeAllLike(reduction.parallelize(3, ParallelType::TIDx));
+  inlineAllAt(reduction, 1);
+  const Tensor values = noise(f32, {3, 70, 24});
+  CHECK_THAT(planOf(fusion, {values}).kernels.at(0).source, has("<CellReducer<"));
+  CHECK_THAT(fusion, MatchesReference({values}));
+}
+
 TEST_CASE("the reduction scheduler says why it declines") {
   const std::vector<ArgumentSpec> arguments = {TensorSpec{f32, {64, 128}}};
   const auto reason = [&](const Body& body) {

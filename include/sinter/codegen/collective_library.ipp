@@ -11,6 +11,7 @@ SINTER_DECL std::span<const DeviceDefinition> collectiveLibrary() {
 // and z. A dimension of 0 is read at run time.
 template <int Reduced, int X, int Y, int Z>
 struct ThreadGroups {
+  static constexpr bool byCells = false;
   static __device__ __forceinline__ unsigned nx() { return X ? X : blockDim.x; }
   static __device__ __forceinline__ unsigned ny() { return Y ? Y : blockDim.y; }
   static __device__ __forceinline__ unsigned nz() { return Z ? Z : blockDim.z; }
@@ -197,6 +198,104 @@ struct ColumnReducer : Groups {
     mergeSlots(value, column, stride, (count + run - 1) / run, run * groups);
   }
 };)cuda"},
+      {"PartialItems", R"cuda(
+template <class One, int Count>
+struct PartialItems {
+  using Item = One;
+  static constexpr unsigned items = Count;
+  Item item[Count];
+  __device__ __forceinline__ void merge(const PartialItems& later) {
+#pragma unroll
+    for (int k = 0; k < Count; ++k) item[k].merge(later.item[k]);
+  }
+};)cuda"},
+      {"CellReducer", R"cuda(
+// For wide partials, which a few threads would be slow to merge. A cell is one item of one group,
+// a row holds every cell once, and the whole block shares the work of merging rows.
+template <class Groups, int Fold>
+struct CellReducer : Groups {
+  static constexpr bool usesShared = true, byCells = true;
+  static __device__ __forceinline__ unsigned threads() { return Groups::size() * Groups::groups(); }
+
+  // Leaves in the first row of `rows` the merge of the `count` at `from`, which may be the same.
+  template <class P, bool InL2>
+  static __device__ __forceinline__ void mergeRows(unsigned* rows, const unsigned* from,
+                                                   unsigned count) {
+    using Item = typename P::Item;
+    constexpr unsigned words = sizeof(Item) / 4, batch = words <= 4 ? 8 : 2;
+    const unsigned cells = Groups::groups() * P::items, row = cells * words;
+    const unsigned room = Groups::size() / Fold < 16 ? Groups::size() / Fold : 16;
+    const unsigned teams = (threads() + cells - 1) / cells, most = teams < room ? teams : room;
+    const unsigned run = (count + most - 1) / most, runs = (count + run - 1) / run;
+    const unsigned apart = InL2 ? row : run * row;
+    for (unsigned job = Groups::thread(); job < cells * runs; job += threads()) {
+      const unsigned cell = job % cells, first = job / cells * run;
+      const unsigned end = first + run < count ? first + run : count;
+      Item total = {};
+      for (unsigned at = first; at < end; at += batch) {
+        unsigned loaded[batch][words] = {};
+#pragma unroll
+        for (unsigned k = 0; k < batch; ++k) {
+          if (k >= run || at + k >= end) continue;
+#pragma unroll
+          for (unsigned i = 0; i < words; ++i) {
+            const unsigned* word = from + (at + k) * row + i * cells + cell;
+            loaded[k][i] = InL2 ? loadFromL2(word) : *word;
+          }
+        }
+#pragma unroll
+        for (unsigned k = 0; k < batch; ++k) {
+          if (k >= run || at + k >= end) continue;
+          Item next;
+          memcpy(&next, loaded[k], sizeof(Item));
+          if (k == 0 && at == first) total = next; else total.merge(next);
+        }
+      }
+      storePartial(total, rows + job / cells * apart + cell, cells);
+    }
+    __syncthreads();
+    for (unsigned cell = Groups::thread(); cell < cells && runs > 1; cell += threads()) {
+      Item total;
+      mergeSlots(total, rows + cell, cells, runs, apart);
+      storePartial(total, rows + cell, cells);
+    }
+    __syncthreads();
+  }
+
+  // Leaves the block's result in the first row.
+  template <class P>
+  static __device__ __forceinline__ void mergeThreads(P& value, unsigned* rows) {
+    const unsigned cells = Groups::groups() * P::items;
+#pragma unroll
+    for (int step = 32 / Fold; step < 32; step *= 2) {
+      value.merge(shufflePartialDown(value, ~0u, step));
+    }
+    if (Groups::rank() % Fold == 0) {
+      unsigned* own = rows + Groups::rank() / Fold * Groups::groups() * (sizeof(P) / 4);
+#pragma unroll
+      for (unsigned k = 0; k < P::items; ++k) {
+        storePartial(value.item[k], own + k * Groups::groups() + Groups::group(), cells);
+      }
+    }
+    __syncthreads();
+    mergeRows<P, false>(rows, rows, Groups::size() / Fold);
+  }
+
+  template <class P>
+  static __device__ __forceinline__ void readRow(P& value, const unsigned* row) {
+#pragma unroll
+    for (unsigned k = 0; k < P::items; ++k) {
+      loadPartial(value.item[k], row + k * Groups::groups() + Groups::group(),
+                  Groups::groups() * P::items);
+    }
+  }
+
+  template <class P>
+  static __device__ __forceinline__ void reduce(P& value, unsigned* rows) {
+    mergeThreads(value, rows);
+    readRow(value, rows);
+  }
+};)cuda"},
       {"blockAllReduce", R"cuda(
 // Gives every thread the merge of its group's values, in the order of their ranks.
 template <class Reducer, bool Repeated, class P>
@@ -245,6 +344,41 @@ struct GridSlots {
     }
   }
 };)cuda"},
+      {"publishPartial", R"cuda(
+// Leaves the block's result in its slots, which it writes only after `wait()`.
+template <class Reducer, class Blocks, class P, class Wait>
+__device__ __forceinline__ void publishPartial(P& value, void* scratch,
+                                               const GridSlots<Reducer, Blocks, P>& slots, Wait wait) {
+  if constexpr (Reducer::byCells) {
+    unsigned* row = static_cast<unsigned*>(scratch);
+    Reducer::mergeThreads(value, row);
+    const unsigned words = slots.wordsPerBlock();
+    unsigned* own = slots.column - Reducer::group() + Blocks::rank() * slots.wordsPerBlock();
+    if (Reducer::thread() < words) wait();
+    for (unsigned i = Reducer::thread(); i < words; i += Reducer::threads()) own[i] = row[i];
+  } else {
+    blockAllReduce<Reducer, false>(value, scratch);
+    if (Reducer::rank() != 0) return;
+    wait();
+    slots.put(value);
+  }
+})cuda"},
+      {"collectPartials", R"cuda(
+// Gives every thread the merge of what the blocks of its group have published.
+template <bool Repeated, class Reducer, class Blocks, class P>
+__device__ __forceinline__ void collectPartials(P& value, const P& identity, void* scratch,
+                                                const GridSlots<Reducer, Blocks, P>& slots) {
+  if constexpr (Reducer::byCells) {
+    unsigned* rows = static_cast<unsigned*>(scratch);
+    Reducer::template mergeRows<P, true>(rows, slots.column - Reducer::group(), Blocks::size());
+    Reducer::readRow(value, rows);
+    if (Repeated) __syncthreads();
+  } else {
+    value = identity;
+    slots.take(value);
+    blockAllReduce<Reducer, Repeated>(value, scratch);
+  }
+})cuda"},
       {"lastBlockReduce", R"cuda(
 // Returns whether this block came last in its group; only then does `value` hold the result.
 template <class Reducer, class Blocks, bool Repeated, class P>
@@ -252,16 +386,13 @@ __device__ __forceinline__ bool lastBlockReduce(P& value, const P identity, void
                                                 void* workspace, unsigned* counters,
                                                 long long entry) {
   const GridSlots<Reducer, Blocks, P> slots(workspace, entry);
-  blockAllReduce<Reducer, false>(value, scratch);
-  if (Reducer::rank() == 0) slots.put(value);
+  publishPartial(value, scratch, slots, [] {});
   __syncthreads();
   const unsigned top = Blocks::size() - 1;
   const bool last =
       Reducer::thread() == 0 && countAcquireRelease(counters + Blocks::group(entry), top) == top;
   if (!__syncthreads_or(last)) return false;
-  value = identity;
-  slots.take(value);
-  blockAllReduce<Reducer, Repeated>(value, scratch);
+  collectPartials<Repeated>(value, identity, scratch, slots);
   return true;
 })cuda"},
       {"GridMeeting", R"cuda(
@@ -289,18 +420,14 @@ __device__ __forceinline__ void gridAllReduce(P& value, const P identity, void* 
                                               void* workspace, unsigned* counters) {
   const GridSlots<Reducer, Blocks, P> slots(workspace, 0);
   const GridMeeting meeting = {counters + Blocks::group(0), Blocks::size()};
-  blockAllReduce<Reducer, false>(value, scratch);
-  if (Reducer::rank() == 0) {
+  publishPartial(value, scratch, slots, [&] {
     if (Repeated) meeting.waitUntilAllLeft();
-    slots.put(value);
-  }
+  });
   __syncthreads();
   if (Reducer::thread() == 0) meeting.arriveAndWait();
   __syncthreads();
   if (!Repeated && Reducer::thread() == 0) meeting.leave();
-  value = identity;
-  slots.take(value);
-  blockAllReduce<Reducer, false>(value, scratch);
+  collectPartials<false>(value, identity, scratch, slots);
   if (Repeated) {
     __syncthreads();
     if (Reducer::thread() == 0) meeting.leaveAfterReads();

@@ -26,6 +26,8 @@ SINTER_DECL std::string reducerType(const Collective& collective) {
       return concat("WarpReducer<", groups, ", ", step.stride, ", ", step.size, '>');
     case BlockStep::Kind::Row:
       return concat("RowReducer<", groups, '>');
+    case BlockStep::Kind::Cells:
+      return concat("CellReducer<", groups, ", ", step.fold, '>');
     case BlockStep::Kind::Column:
       break;
   }

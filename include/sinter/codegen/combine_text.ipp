@@ -8,12 +8,21 @@
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
+namespace combine_text {
+
+/// Whether the partial is an array of structs, one for each result, and not a struct of arrays.
+SINTER_DECL bool isByItems(const Statement& combine) {
+  return blockStepOf(combine.exchange->collective).kind == BlockStep::Kind::Cells;
+}
+
+}  // namespace combine_text
 
 SINTER_DECL std::string StatementWriter::definePartial(const Statement& combine) {
   const auto bufferOf = [&](int slot) -> const Buffer& {
     return kernel_.buffers[combine.results[slot].buffer];
   };
-  const std::int64_t count = bufferOf(0).size->value;
+  const bool byItems = combine_text::isByItems(combine);
+  const std::int64_t count = byItems ? 1 : bufferOf(0).size->value;
   std::vector<int> slots(combine.results.size());
   std::iota(slots.begin(), slots.end(), 0);
   std::vector<std::string> into;
@@ -39,7 +48,7 @@ SINTER_DECL std::string StatementWriter::definePartial(const Statement& combine)
         concat("struct __align__(", std::max(4, sizeOf(bufferOf(slots[0]).type)), ") ", name,
                " {\n", fields, "  __device__ __forceinline__ void merge(const ", name, merges);
   }
-  return name;
+  return byItems ? concat("PartialItems<", name, ", ", bufferOf(0).size->value, ">") : name;
 }
 
 SINTER_DECL void StatementWriter::writeCombine(const Statement& combine) {
@@ -51,8 +60,11 @@ SINTER_DECL void StatementWriter::writeCombine(const Statement& combine) {
   const auto forEachValue = [&](const auto& statement) {
     const auto body = [&] {
       for (int slot = 0; slot < length(combine.results); ++slot) {
-        source_.line(statement(concat(".slot", slot, "[", source_.index(step), "]"),
-                               source_.element({combine.results[slot].buffer, step}), slot));
+        const std::string place = concat("[", source_.index(step), "]");
+        const std::string field = combine_text::isByItems(combine)
+                                      ? concat(".item", place, ".slot", slot, "[0]")
+                                      : concat(".slot", slot, place);
+        source_.line(statement(field, source_.element({combine.results[slot].buffer, step}), slot));
       }
     };
     if (count == 1) return body();

@@ -29,6 +29,8 @@ struct Collective {
   bool repeated = false;
   /// The launch's. Constants give faster code.
   std::array<Expr, 3> blockDim = {1, 1, 1}, gridDim = {1, 1, 1};
+  /// The equal parts of a partial, each of whole words, that can be merged apart.
+  int items = 1;
 };
 
 /// Scratch in shared memory, aligned to 16 bytes. May be 0.
@@ -48,10 +50,10 @@ inline constexpr int gridBarrierCounters = 1;
 
 /// How the threads of a block combine their partials: one of the device library's reducers.
 struct BlockStep {
-  enum class Kind : std::uint8_t { Lone, Warp, Row, Column };
+  enum class Kind : std::uint8_t { Lone, Warp, Row, Column, Cells };
   Kind kind = Kind::Lone;
   int stride = 1, size = 1;  // Warp
-  int fold = 1;              // Column
+  int fold = 1;              // Column and Cells
   bool twoSteps = false;     // Column
   Expr slots = 0;            // partials in shared memory
   int barriers = 0;

@@ -72,6 +72,13 @@ SINTER_DECL BlockStep blockStepOf(const Collective& collective) {
   const bool folds = isPowerOfTwo(stride) && stride < warp && size > 0 && stride * size % warp == 0;
   const int fold = folds ? warp / static_cast<int>(stride) : 1;
   const bool twoSteps = size == 0 || size / fold > fewSlots;
+  constexpr int widePartial = 32;  // bytes
+  if (twoSteps && collective.items > 1 && collective.partialBytes >= widePartial) {
+    return {.kind = Kind::Cells,
+            .fold = fold,
+            .slots = floorDiv(members, fold) * groups,
+            .barriers = 3};
+  }
   return {.kind = Kind::Column,
           .fold = fold,
           .twoSteps = twoSteps,
@@ -112,7 +119,8 @@ SINTER_DECL int barrierCount(const Collective& collective) {
     case CollectiveForm::LastBlock:
       return step + 2;
     case CollectiveForm::GridAll:
-      return 2 * step + 2 + closing;
+      // Cells are collected from the workspace without passing through the threads' partials.
+      return 2 * step + (blockStepOf(collective).kind == BlockStep::Kind::Cells ? 1 : 2) + closing;
     case CollectiveForm::Cluster:
       break;
   }

@@ -200,7 +200,8 @@ class Builder {
     if (count < 1 || count > mostShortElements || all < 1 || all > mostHeld || !step.lets.empty()) {
       return {};
     }
-    ShortReduction made{results, result, elements, element};
+    ShortReduction made{results, result, elements, element,
+                        [&](Block body) { return insideLoops(loops_, reduced, std::move(body)); }};
     shortenMerges(kernel_, step, made);
     if (made.step.empty()) return {};
     append(surround.before, std::move(made.declarations));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <functional>
 
 #include "sinter/kernel/kernel.hpp"
 
@@ -13,6 +13,7 @@ inline constexpr int mostShortElements = 32;
 struct ShortReduction {
   Expr results, result;    // how many the thread works on at once, and the place among them
   Expr elements, element;  // likewise for the elements of each
+  std::function<Block(Block)> forEach;  // puts statements in loops over `element`
 
   Block declarations = {};
   Block start = {};   // for each result
@@ -20,8 +21,8 @@ struct ShortReduction {
   Block finish = {};  // for each result
 };
 
-/// Welford and MaxSumExp rescale at every merge. This gives `made` cheaper statements that do so
-/// once, and takes the reducers that they serve out of `accumulate`.
+/// Reducers of several slots are slow to merge one element at a time. This gives `made` cheaper
+/// statements for them, and takes the reducers that they serve out of `accumulate`.
 void shortenMerges(Kernel& kernel, Statement& accumulate, ShortReduction& made);
 
 }  // namespace sinter::detail

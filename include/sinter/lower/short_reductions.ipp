@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -41,33 +42,62 @@ class Writer {
                                assign(results[1], Op::Sub, {read(squares), read(term)})});
   }
 
-  /// Keeps the elements, and takes their powers once their maximum is known. One that is missing
-  /// is minus infinity. Beside an infinite maximum the total means nothing.
+  /// Takes the powers of the elements once their maximum is known. Beside an infinite maximum the
+  /// total means nothing.
   void maxSumExp(const Source& x, std::span<const Element> results) {
-    const int number = kernel_.variableCount++;
-    const Expr turn = variable(SymbolKind::Loop, number, made_.elements);
-    const Expr row = made_.result * made_.elements;
-    const Element held = declare("held", type_, made_.results * made_.elements, row + turn);
-    const Element own = {held.buffer, row + made_.element};
+    const Element held = hold(x, results[0], Op::Maximum);
     const Element top = declare("top", type_, made_.results, made_.result);
     const Element power = declare("power", type_, made_.results, made_.result);
-    const auto forEach = [&](Block body) {
-      return loopOver(number, turn, made_.elements, ParallelType::Serial, std::move(body));
-    };
-    const Source none = real(-std::numeric_limits<double>::infinity());
     const Source lowest = real(type_ == DataType::Float32 ? std::numeric_limits<float>::lowest()
                                                           : std::numeric_limits<double>::lowest());
-    made_.start.push_back(forEach({assign(held, Op::Copy, {none})}));
-    step(assign(own, Op::Copy, {x}));
-    step(assign(results[0], Op::Maximum, {read(results[0]), read(own)}));
     Statement raise = assign(power, Op::Exp, {read(power)});
     raise.approximate = accumulate_.approximate;
     made_.finish.push_back(assign(top, Op::Maximum, {read(results[0]), lowest}));
-    made_.finish.push_back(forEach({assign(power, Op::Sub, {read(held), read(top)}), raise,
-                                    assign(results[1], Op::Add, {read(results[1]), read(power)})}));
+    append(made_.finish,
+           made_.forEach({assign(power, Op::Sub, {read(held), read(top)}), raise,
+                          assign(results[1], Op::Add, {read(results[1]), read(power)})}));
+  }
+
+  /// Looks for the extreme once it is known, among small offsets from the index `start`. A missing
+  /// element ties only if all do, and then the index 0 wins in the end.
+  void findExtreme(Op op, const Source& x, const Expr& start, const Expr& offset,
+                   std::span<const Element> results) {
+    const Element held = hold(x, results[0], op);
+    const Element found = declare("found", DataType::Int32, made_.results, made_.result);
+    const Element lower = declare("lower", DataType::Int32, made_.results, made_.result);
+    const Element ties = declare("ties", DataType::Bool, made_.results, made_.result);
+    const Element isNan = declare("is_nan", DataType::Bool, made_.results, made_.result);
+    const auto integer = [](const Expr& value, DataType type) {
+      return Source{.scalar = value, .dtype = type, .as = type};
+    };
+    const DataType wide = kernel_.buffers[results[1].buffer].type;
+    made_.finish.push_back(
+        assign(found, Op::Copy, {integer(offset->bounds.high, DataType::Int32)}));
+    append(
+        made_.finish,
+        made_.forEach({assign(ties, Op::Equal, {read(held), read(results[0])}),
+                       assign(isNan, Op::IsNan, {read(held)}),
+                       assign(ties, Op::LogicalOr, {read(ties), read(isNan)}),
+                       assign(lower, Op::Minimum, {read(found), integer(offset, DataType::Int32)}),
+                       assign(found, Op::Where, {read(ties), read(lower), read(found)})}));
+    append(made_.finish,
+           Block{assign(results[1], Op::Cast, {read(found)}),
+                 assign(results[1], Op::Add, {read(results[1]), integer(start, wide)})});
   }
 
  private:
+  /// Keeps every element, and their `op` in `extreme`. One that is missing is that op's identity.
+  Element hold(const Source& x, const Element& extreme, Op op) {
+    const Element held = declare("held", type_, made_.results * made_.elements,
+                                 made_.result * made_.elements + made_.element);
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    const Source none = real(op == Op::Maximum ? -infinity : infinity);
+    append(made_.start, made_.forEach({assign(held, Op::Copy, {none})}));
+    step(assign(held, Op::Copy, {x}));
+    step(assign(extreme, op, {read(extreme), read(held)}));
+    return held;
+  }
+
   Element declare(const char* name, DataType type, const Expr& size, const Expr& index) {
     const BufferId buffer =
         kernel_.buffers.add({.name = name, .type = type, .size = size, .written = true});
@@ -118,6 +148,18 @@ SINTER_DECL bool takesElements(Reducer reducer, std::span<const Source> operands
   return reducer == Reducer::MaxSumExp && is(1, 1);
 }
 
+/// How far `index` lies past its value at the first element, if that is never far.
+SINTER_DECL std::optional<Expr> offsetOf(const Source& index, const ShortReduction& made) {
+  if (index.element.buffer) return std::nullopt;
+  Rewriter toFirst = Rewriter::ofSymbols([&](const Symbol& symbol) {
+    return dependsOn(made.element, symbol) ? std::optional<Expr>(0) : std::nullopt;
+  });
+  const Expr offset = index.scalar - toFirst(index.scalar);
+  const bool small =
+      offset->bounds.low >= 0 && offset->bounds.high < std::numeric_limits<int>::max();
+  return small ? std::optional(offset) : std::nullopt;
+}
+
 }  // namespace short_reductions
 
 SINTER_DECL void shortenMerges(Kernel& kernel, Statement& accumulate, ShortReduction& made) {
@@ -129,8 +171,14 @@ SINTER_DECL void shortenMerges(Kernel& kernel, Statement& accumulate, ShortReduc
     const auto into = std::span(results).subspan(first, slotCount(reducer));
     const auto from = std::span(operands).subspan(first, slotCount(reducer));
     first += into.size();
-    Writer writer(kernel, accumulate, made, kernel.buffers[into[0].buffer].type);
-    if (!takesElements(reducer, from)) {
+    const DataType type = kernel.buffers[into[0].buffer].type;
+    Writer writer(kernel, accumulate, made, type);
+    const bool finds =
+        (reducer == Reducer::ArgMax || reducer == Reducer::ArgMin) && isFloating(type);
+    if (const std::optional<Expr> offset = finds ? offsetOf(from[1], made) : std::nullopt) {
+      writer.findExtreme(reducer == Reducer::ArgMax ? Op::Maximum : Op::Minimum, from[0],
+                         from[1].scalar - *offset, *offset, into);
+    } else if (!takesElements(reducer, from)) {
       accumulate.reducers.push_back(reducer);
       accumulate.results.insert(accumulate.results.end(), into.begin(), into.end());
       accumulate.operands.insert(accumulate.operands.end(), from.begin(), from.end());

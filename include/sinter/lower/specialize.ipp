@@ -58,6 +58,18 @@ SINTER_DECL void prune(Block& block) {
   std::erase_if(block, neverRuns);
 }
 
+/// The results that a Combine carries, if the slots of one make a struct without padding; else 1.
+SINTER_DECL int separableItems(const Kernel& kernel, const Statement& combine) {
+  int bytes = 0;
+  int alignment = 4;
+  for (const Element& slot : combine.results) {
+    bytes += sizeOf(kernel.buffers[slot.buffer].type);
+    alignment = std::max(alignment, sizeOf(kernel.buffers[slot.buffer].type));
+  }
+  const Expr& count = kernel.buffers[combine.results[0].buffer].size;
+  return bytes % alignment == 0 ? static_cast<int>(count->value) : 1;
+}
+
 SINTER_DECL void sizeExchange(Statement& combine, Kernel& kernel, Facts& facts) {
   Exchange& exchange = *combine.exchange;
   Collective& collective = exchange.collective;
@@ -66,6 +78,7 @@ SINTER_DECL void sizeExchange(Statement& combine, Kernel& kernel, Facts& facts) 
   exchange.entries = facts.specialize(exchange.entries);
   collective.repeated = exchange.entries != 1;
   collective.partialBytes = partialBytes(kernel, combine);
+  collective.items = separableItems(kernel, combine);
 
   const Expr entries = needsEntries(collective) ? exchange.entries : 1;
   const auto scratch = [&](const char* name, MemoryType memory, const Expr& words, bool zeroed) {

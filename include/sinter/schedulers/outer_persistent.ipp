@@ -90,6 +90,7 @@ struct Aims {
   int threads = 512;    // in a block
   int tileBytes = 128;  // of each row
   int unroll = 8;
+  int partialWords = 16;  // that a thread accumulates
 };
 
 SINTER_DECL std::int64_t exchangeBytes(const ReductionSpace& space,
@@ -111,7 +112,7 @@ SINTER_DECL std::optional<OuterPersistentParams> fit(const Residence& residence,
     return static_cast<int>(sizeClass(facts, count, largest));
   };
   const auto roundedUp = [](int n) { return static_cast<int>(std::bit_ceil(unsigned(n))); };
-  OuterPersistentParams params{.vectorWidth = space.widestVector()};
+  OuterPersistentParams params{.vectorWidth = space.widestVector(aims.partialWords)};
   const int columns = classOf(ceilDiv(space.keptCount, params.vectorWidth));
   const int rows = classOf(space.reducedCount);
   const int laneBytes = std::min(16, params.vectorWidth * space.loadedBytes());
@@ -144,6 +145,9 @@ SINTER_DECL std::optional<OuterPersistentParams> fit(const Residence& residence,
 }
 
 SINTER_DECL std::optional<OuterPersistentParams> choose(const Residence& residence) {
+  // Blocks that work alone are kept small, so that one loads while its neighbours compute.
+  const std::optional<OuterPersistentParams> small = fit(residence, {.threads = 256, .unroll = 4});
+  if (small && small->blocks == 1) return small;
   for (const Aims& aims : {Aims{}, Aims{.threads = 256}, Aims{.tileBytes = 64}}) {
     if (const auto params = fit(residence, aims)) return params;
   }
@@ -154,8 +158,8 @@ SINTER_DECL std::vector<OuterPersistentParams> list(const Residence& residence) 
   std::vector<OuterPersistentParams> candidates = {
       choose(residence).value_or(OuterPersistentParams{})};
   for (const int threads : {256, 512, 1024}) {
-    for (const Aims& aims : {Aims{threads, 128, 8}, Aims{threads, 128, 4}, Aims{threads, 64, 8},
-                             Aims{threads, 32, 8}}) {
+    for (const Aims& aims : {Aims{.threads = threads}, Aims{.threads = threads, .unroll = 4},
+                             Aims{.threads = threads, .partialWords = 8}}) {
       if (const auto params = fit(residence, aims)) addCandidate(candidates, *params);
     }
   }

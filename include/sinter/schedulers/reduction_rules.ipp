@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/lower/short_reductions.hpp"
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.hpp"
@@ -21,6 +22,8 @@ inline constexpr Count largest = Count{1} << 22;
 inline constexpr Count fewSteps = 4;
 /// Operations in one unrolled step.
 inline constexpr Count mostUnrolled = 2048;
+/// A kernel of no more tensors than this is taken to need at most 64 registers.
+inline constexpr int fewTensors = 48;
 
 /// The numbers that the rules start from. Candidates vary them.
 struct Aims {
@@ -28,6 +31,7 @@ struct Aims {
   Count bytesInFlight = 64;   // for each thread
   Count threadsPerSm = 1024;  // when a result is shared among blocks
   Count tileBytes = 512;      // of an outer reduction, along the kept axes
+  int partialWords = 8;       // that a thread of an outer reduction accumulates
 };
 
 SINTER_DECL Count roundedUp(Count count) {
@@ -43,14 +47,17 @@ class Chooser {
   Chooser(const ReductionSpace& space, const Aims& aims)
       : space_(space),
         aims_(aims),
-        width_(space.widestVector()),
+        width_(space.widestVector(aims.partialWords)),
         sms_(std::max(1, space.problem.target.smCount)),
-        machine_(sms_ * aims.threadsPerSm) {
+        machine_(sms_ * std::min<Count>(aims.threadsPerSm, space.problem.target.threadsPerSm)) {
     Facts& facts = space.problem.facts;
     kept_ = sizeClass(facts, ceilDiv(space.keptCount, space.inner ? 1 : width_), largest);
     reduced_ = sizeClass(facts, ceilDiv(space.reducedCount, space.inner ? width_ : 1), largest);
     vectorBytes_ = width_ * space.loadedBytes();
-    constexpr Count mostLoads = 16;
+    // Lowering is quick with reducers of several slots only while a step is short.
+    const Count mostLoads = space.inner && space.partialWords > 1
+                                ? std::min<Count>(16, mostShortElements / width_)
+                                : 16;
     depth_ = roundedDown(std::min({aims.bytesInFlight / vectorBytes_, mostLoads,
                                    mostUnrolled / (width_ * length(space.problem.tensors))}));
   }
@@ -64,17 +71,31 @@ class Chooser {
     const Count steps = over(reduced_, reducedThreads_ * depth_);
     const Count unroll = over(reduced_, reducedThreads_ * steps);
     const Count tiles = over(kept_, keptThreads_);
-    const Count room = machine_ / (reducedThreads_ * keptThreads_ * tiles);
+    const Count threads = reducedThreads_ * keptThreads_;
+    const Count blocks =
+        steps > fewSteps ? std::clamp<Count>(machine_ / (threads * tiles), 1, steps) : 1;
+    const bool oneWave = steps > 1 && tiles * blocks * threads <= machine_;
     return {.vectorWidth = static_cast<int>(width_),
             .reducedThreads = static_cast<int>(reducedThreads_),
             .keptThreads = static_cast<int>(keptThreads_),
             .reducedUnroll = static_cast<int>(steps > fewSteps ? depth_ : unroll),
             .keptUnroll = static_cast<int>(steps > 1 ? 1 : keptUnroll(unroll)),
-            .blocks = static_cast<int>(steps > fewSteps ? std::clamp<Count>(room, 1, steps) : 1)};
+            .blocks = static_cast<int>(blocks),
+            .residentBlocks = static_cast<int>(oneWave ? residentBlocks(threads) : 0)};
   }
 
  private:
   Count aimedThreads(Count usual) const { return aims_.threads > 0 ? aims_.threads : usual; }
+
+  /// Told how many blocks a lone wave puts on an SM, the compiler neither takes more registers
+  /// than that allows nor saves them by waiting for loads. A large kernel would spill.
+  Count residentBlocks(Count threads) const {
+    const bool fits = length(space_.problem.tensors) <= fewTensors && wordsPerVector() <= 16 &&
+                      threads >= 2 * warp;
+    return fits ? machine_ / sms_ / roundedUp(threads) : 0;
+  }
+
+  Count wordsPerVector() const { return space_.partialWords * (space_.inner ? 1 : width_); }
 
   void chooseInnerThreads() {
     const Count usual = aimedThreads(256);
@@ -94,23 +115,44 @@ class Chooser {
   }
 
   void chooseOuterThreads() {
-    const Count usual = aimedThreads(width_ * space_.partialWords > 16 ? 256 : 512);
+    const Count usual = aimedThreads(wordsPerVector() > 16 ? 256 : 512);
     const Count laneBytes = std::min<Count>(vectorBytes_, 16);
-    const Count across = std::min(roundedDown(aims_.tileBytes / laneBytes), 2 * warp);
+    // The block that finishes a tile reads this many words from each of the others.
+    constexpr Count mostWords = 256;
+    const Count across = roundedDown(
+        std::min({aims_.tileBytes / laneBytes, 2 * warp, mostWords / wordsPerVector()}));
     keptThreads_ = std::min({kept_, across, usual});
     const Count wanted = roundedUp(over(4 * machine_, kept_));
     reducedThreads_ =
         std::min({roundedDown(usual / keptThreads_), wanted, roundedUp(over(reduced_, depth_))});
     constexpr Count fewestThreads = 128;
     keptThreads_ = std::min(kept_, std::max(keptThreads_, fewestThreads / reducedThreads_));
+    if (aims_.threads == 0 && reducedThreads_ * keptThreads_ == usual) avoidSharing(laneBytes);
+  }
+
+  /// Narrower tiles or larger blocks may fill the GPU with no result shared among blocks.
+  void avoidSharing(Count laneBytes) {
+    const Count enough = machine_ - machine_ / 8;
+    Count across = keptThreads_;
+    Count down = reducedThreads_;
+    const auto lacks = [&] { return kept_ * down < enough; };
+    const auto narrow = [&](Count bytes) {
+      for (; lacks() && across % 2 == 0 && across * laneBytes > bytes; across /= 2) down *= 2;
+    };
+    narrow(2 * lineBytes);
+    if (lacks() && space_.partialWords == 1 && length(space_.problem.tensors) <= fewTensors)
+      down *= 2;
+    narrow(lineBytes);
+    if (lacks() || down * depth_ > reduced_) return;
+    keptThreads_ = across;
+    reducedThreads_ = down;
   }
 
   /// Short reductions reach the bytes in flight by taking several results in each thread.
   Count keptUnroll(Count unroll) const {
     constexpr Count mostWords = 32;
-    const Count words = space_.partialWords * (space_.inner ? 1 : width_);
-    return roundedDown(
-        std::min({depth_ / unroll, kept_ * reducedThreads_ / (2 * machine_), mostWords / words}));
+    return roundedDown(std::min(
+        {depth_ / unroll, kept_ * reducedThreads_ / (2 * machine_), mostWords / wordsPerVector()}));
   }
 
   const ReductionSpace& space_;
@@ -159,12 +201,10 @@ SINTER_DECL std::vector<ReductionParams> listReduction(const ReductionSpace& spa
       {.threads = 1024},
       {.bytesInFlight = 32},
       {.bytesInFlight = 128},
-      {.threadsPerSm = 2048},
-      {.bytesInFlight = 128, .threadsPerSm = 512},
       {.bytesInFlight = 32, .threadsPerSm = 2048},
       {.tileBytes = 128},
       {.tileBytes = 256},
-      {.tileBytes = 1024},
+      {.partialWords = 16},
   };
   for (const Aims& aims : variations) {
     const ReductionParams params = Chooser(space, aims).run();

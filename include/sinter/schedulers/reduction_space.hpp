@@ -28,8 +28,9 @@ struct ReductionSpace {
   const std::vector<int>& vectorAxes() const { return inner ? reduced : kept; }
   /// Whether a tensor of the problem has one of the reduced axes, other than as a broadcast.
   bool varies(TensorId tensor) const;
-  /// The widest vector that a large access can move, and that leaves registers for the results.
-  int widestVector() const;
+  /// The widest vector that a large access can move, and whose partial results take at most
+  /// `words`.
+  int widestVector(int words) const;
   /// The bytes that the large loads take for each element.
   int loadedBytes() const;
 };

@@ -10,7 +10,6 @@ namespace sinter::detail {
 namespace reduction_space {
 
 inline constexpr int vectorBytes = 16;
-inline constexpr int mostPartialWords = 32;  // in one thread
 
 /// The tensors that some reduction's result reaches, apart from those results themselves.
 SINTER_DECL std::unordered_set<TensorId> afterReductions(const Problem& problem) {
@@ -82,7 +81,7 @@ SINTER_DECL bool ReductionSpace::varies(TensorId tensor) const {
   return false;
 }
 
-SINTER_DECL int ReductionSpace::widestVector() const {
+SINTER_DECL int ReductionSpace::widestVector(int words) const {
   using namespace reduction_space;
   std::vector<const MemoryAccess*> large;
   int limit = vectorBytes;
@@ -93,7 +92,7 @@ SINTER_DECL int ReductionSpace::widestVector() const {
       limit = std::min(limit, vectorBytes / access.elementBytes);
     }
   }
-  while (!inner && limit > 1 && limit * partialWords > mostPartialWords) limit /= 2;
+  while (!inner && limit > 1 && limit * partialWords > words) limit /= 2;
   limit =
       static_cast<int>(problem.facts.powerOfTwoAbove(inner ? reducedCount : keptCount, 1, limit));
   int width = 1;
