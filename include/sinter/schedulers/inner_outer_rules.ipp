@@ -19,6 +19,7 @@ inline constexpr int mostRowsPerBlock = 64;  // the limit of TIDz
 /// A block this size has an SM to itself, and 128 registers for each thread.
 inline constexpr int blockThreads = 512;
 inline constexpr int mostSumBytes = 256;  // in one thread
+inline constexpr int usualColumns = 16;   // for one thread
 inline constexpr int mostStages = 8;
 /// What an SM should have on its way from memory.
 inline constexpr int bytesInFlight = 64 << 10;
@@ -57,6 +58,13 @@ SINTER_DECL bool fitsShared(const RowPasses& rows, const Params& params) {
   return bytes * dividedUp(params.blocks, target.smCount) <= target.sharedBytesPerBlock;
 }
 
+/// An asynchronous copy moves at least 4 bytes.
+SINTER_DECL bool canLoadAhead(const RowPasses& rows) {
+  return std::ranges::all_of(rows.problem.loads, [&](const MemoryAccess& load) {
+    return !rows.problem.isFullSize(load) || load.elementBytes * rows.vectorWidth() >= 4;
+  });
+}
+
 /// `columnsEach` for each thread, and `perSm` blocks on each SM.
 SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, int rowsPerThread) {
   const Problem& problem = rows.problem;
@@ -69,13 +77,19 @@ SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, 
   params.threads =
       static_cast<int>(inWarps ? dividedUp(wanted, warp) * warp : std::bit_ceil(wanted));
   params.rowsPerBlock = std::clamp(blockThreads / perSm / params.threads, 1, mostRowsPerBlock);
+  // More columns need more registers, and fewer leave some to spare.
+  if (columnsEach > usualColumns && params.rowsPerBlock > 2)
+    params.rowsPerBlock -= params.rowsPerBlock / 4;
+  if (!canLoadAhead(rows) && columnsEach < usualColumns && params.threads * perSm <= blockThreads) {
+    params.rowsPerBlock = std::min(2 * params.rowsPerBlock, mostRowsPerBlock);
+  }
 
   const int most = problem.target.smCount * perSm;
   const Expr steps = ceilDiv(rows.rows, params.rowsPerBlock * rowsPerThread);
   const auto cap = static_cast<std::int64_t>(std::bit_ceil(static_cast<unsigned>(most)));
   params.blocks = static_cast<int>(std::min<std::int64_t>(
       problem.facts.powerOfTwoAbove(steps, std::min<std::int64_t>(8, cap), cap), most));
-  if (params.blocks < most) return params;
+  if (params.blocks < most || !canLoadAhead(rows)) return params;
   const std::int64_t ahead = dividedUp(bytesInFlight / perSm, stageBytes(rows, params));
   params.stages = static_cast<int>(std::min<std::int64_t>(ahead + 1, mostStages));
   while (params.stages > 1 && !fitsShared(rows, params)) --params.stages;
@@ -131,7 +145,18 @@ SINTER_DECL Refusal checkInnerOuter(const RowPasses& rows, const InnerOuterParam
 }
 
 SINTER_DECL InnerOuterParams chooseInnerOuter(const RowPasses& rows) {
-  return inner_outer_rules::paramsFor(rows, 16, 1, 1);
+  using namespace inner_outer_rules;
+  // Without loading ahead, only many small blocks keep memory busy.
+  if (!canLoadAhead(rows) && rows.longestRow() <= 2 * blockThreads) {
+    const Params many = paramsFor(rows, usualColumns / 2, 4, 1);
+    if (!checkInnerOuter(rows, many)) return many;
+  }
+  const Params usual = paramsFor(rows, usualColumns, 1, 1);
+  const bool idles =
+      rows.longestRow() * usual.rowsPerBlock <= std::int64_t{blockThreads} * usualColumns * 3 / 4;
+  const bool isWide = rows.hasFixedLength && usual.threads > warp && sumBytes(rows) <= 8;
+  const Params wider = idles && isWide ? paramsFor(rows, usualColumns * 3 / 2, 1, 1) : usual;
+  return checkInnerOuter(rows, wider) ? usual : wider;
 }
 
 SINTER_DECL std::vector<InnerOuterParams> listInnerOuter(const RowPasses& rows) {

@@ -126,8 +126,20 @@ class Chooser {
 
   bool hasWeights() const {
     return std::ranges::any_of(problem_.loads, [&](const MemoryAccess& load) {
-      return !rows_.isHeld(load) && load.variesAlong(rows_.columnAxes.back());
+      const auto varies = [&](int axis) { return load.variesAlong(axis); };
+      return !rows_.isHeld(load) && std::ranges::any_of(rows_.columnAxes, varies);
     });
+  }
+
+  /// Whether 40 registers are sure to be enough, even with more loads in flight.
+  bool isLight() const {
+    const auto isVector = [&](const MemoryAccess& load) {
+      return load.variesAlong(rows_.columnAxes.back());
+    };
+    const auto isWide = [](const MemoryAccess& load) { return load.elementBytes > 4; };
+    return std::ranges::count_if(problem_.loads, isVector) <= (isNarrow() ? 2 : 1) &&
+           problem_.loads.size() <= 3 && std::ranges::none_of(problem_.loads, isWide) &&
+           problem_.tensors.size() <= 32;
   }
 
   bool isStageable() const {
@@ -212,10 +224,10 @@ class Chooser {
                 .clusterSize = cluster,
                 .bulk = wantsBulk() || (hasClusters(problem_.target) && rowBytes_ > sliceBytes)});
     params.unroll = stepsOf(rows_, params) < 8 ? 1 : isNarrow() ? 8 : 2;
-    if (isNarrow() && isLong && hasWeights()) {
+    if (isLong && hasWeights() && params.unroll > 1 && isLight()) {
       // The compiler keeps that many loads in flight only if it knows that it may use the
       // registers.
-      params.unroll = 16;
+      params.unroll *= 2;
       const std::int64_t blocks =
           problem_.target.sharedBytesPerSm / (tileBytes(rows_, params) + exchangeBytes);
       params.residentBlocks =
