@@ -11,6 +11,7 @@
 #include <catch2/catch.hpp>
 #endif
 
+#include <algorithm>
 #include <string>
 
 namespace sinter::test {

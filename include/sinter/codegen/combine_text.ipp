@@ -5,6 +5,7 @@
 
 #include "sinter/codegen/collective_text.hpp"
 #include "sinter/codegen/statement_text.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -32,8 +33,7 @@ SINTER_DECL std::string StatementWriter::definePartial(const Statement& combine)
     from.push_back("later." + into.back());
   }
   // The widest first, so that there is no padding between them.
-  std::ranges::stable_sort(slots, std::greater<>(),
-                           [&](int slot) { return sizeOf(bufferOf(slot).type); });
+  stableSort(slots, std::greater<>(), [&](int slot) { return sizeOf(bufferOf(slot).type); });
   std::string fields;
   for (const int slot : slots) {
     fields += concat("  ", cudaTypeName(bufferOf(slot).type), " slot", slot, "[", count, "];\n");

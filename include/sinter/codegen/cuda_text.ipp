@@ -42,7 +42,7 @@ struct Usage {
 };
 
 SINTER_DECL std::string parameterType(const Parameter& parameter, bool exchanges) {
-  const std::string type = cudaTypeName(parameter.type);
+  std::string type = cudaTypeName(parameter.type);
   switch (parameter.kind) {
     case Parameter::Kind::Buffer:
       // What one thread writes and another reads must not be promised to be unaliased.

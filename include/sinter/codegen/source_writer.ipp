@@ -76,7 +76,7 @@ SINTER_DECL SourceWriter::SourceWriter(const Kernel& kernel)
 }
 
 SINTER_DECL std::string SourceWriter::claim(std::string_view wish) {
-  const std::string name = source_writer::identifierLike(wish);
+  std::string name = source_writer::identifierLike(wish);
   if (taken_.insert(name).second) return name;
   counts_.try_emplace(name + "_", 2);
   return claimNumbered(name + "_");

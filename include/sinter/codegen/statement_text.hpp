@@ -21,7 +21,7 @@ class StatementWriter {
   void writeLoop(const Statement& loop);
   void writeChoice(const Statement& choice);
   void writeReducing(const Statement& statement);
-  std::string declarationOf(BufferId buffer);
+  std::string declarationOf(BufferId id);
   /// An operand, held in the type that its operation wants.
   std::string held(const Source& value);
   /// The same, given the text of the stored element.

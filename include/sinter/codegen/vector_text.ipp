@@ -96,9 +96,9 @@ SINTER_DECL void StatementWriter::writeVector(const Statement& copy) {
     Source value = operand;
     value.element = atLane(value.element, copy, lane);
     value.scalar = substitute(value.scalar, copy.variable->symbol, lane);
-    const std::string element = !loaded.empty() ? concat(loaded, "[", lane, "]")
-                                : from          ? source_.element(value.element)
-                                                : "";
+    std::string element = !loaded.empty() ? concat(loaded, "[", lane, "]")
+                          : from          ? source_.element(value.element)
+                                          : "";
     if (asStored && keepsBits(kernel_, copy)) return element;
     std::string text = from ? converted(value, element) : held(value);
     if (value.as != copy.dtype) text = castText(value.as, copy.dtype, asOperand(text));

@@ -107,7 +107,7 @@ class Adapter {
     std::string text;
     const char* done = source_.data();
     for (const auto& [old, replacement] : edits_) {
-      text.append(done, old.data()).append(replacement);
+      text.append(done, static_cast<std::size_t>(old.data() - done)).append(replacement);
       done = old.data() + old.size();
     }
     return text.append(done, source_.data() + source_.size());
@@ -121,7 +121,7 @@ class Adapter {
     return at >= 0 && at < length(tokens_) ? tokens_[at] : "";
   }
   std::string_view textOf(int first, int last) const {
-    return {tokens_[first].data(), tokens_[last].data() + tokens_[last].size()};
+    return {tokens_[first].begin(), tokens_[last].end()};
   }
   void replace(int at, std::string text) { edits_[tokens_[at]] = std::move(text); }
 

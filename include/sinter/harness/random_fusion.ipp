@@ -382,7 +382,8 @@ SINTER_DECL void FusionDrawer::addIndexing(int x, const DrawnSizes& sizes, int a
     const std::int64_t rows = sizes[axis] + dice_.below(4);
     const int cache = input(withSize(sizes, axis, rows), type);
     const auto written = add({"indexCopy", {cache, indices({sizes[axis]}, rows), x}, {axis}});
-    const harness::RandomInput& stored = draft_.drawn().inputs.end()[-2];
+    const std::vector<harness::RandomInput>& inputs = draft_.drawn().inputs;
+    const harness::RandomInput& stored = inputs[inputs.size() - 2];
     if (written && stored.tensor.strides.empty() && draft_.add({"update", {cache, *written}})) {
       updated_.insert(cache);
     }

@@ -88,7 +88,7 @@ SINTER_DECL BlockStep blockStepOf(const Collective& collective) {
 
 SINTER_DECL Expr sharedBytes(const Collective& collective) {
   constexpr int mbarrierBytes = 8;
-  const Expr own = blockStepOf(collective).slots * collective.partialBytes;
+  Expr own = blockStepOf(collective).slots * collective.partialBytes;
   if (collective.form != CollectiveForm::Cluster) return own;
   const Expr received = collective.gridDim[0] * collective::threadGroups(collective);
   return own + received * collective.partialBytes + mbarrierBytes;

@@ -83,8 +83,11 @@ struct Statement;
 using Block = std::vector<Statement>;
 
 struct Branch {
-  Expr condition = 1;
-  Block body;  // Clang would build an initializer here, where Statement is incomplete.
+  Expr condition;
+  Block body;
+
+  Branch(Expr when = 1);
+  Branch(Expr when, Block statements);
 };
 
 /// What a Combine needs beside its buffers.
@@ -124,6 +127,10 @@ struct Statement {
   Block& body() { return branches[0].body; }
   const Block& body() const { return branches[0].body; }
 };
+
+inline Branch::Branch(Expr when) : condition(std::move(when)) {}
+inline Branch::Branch(Expr when, Block statements)
+    : condition(std::move(when)), body(std::move(statements)) {}
 
 /// A kernel as a nest of loops.
 struct Kernel {

@@ -5,6 +5,7 @@
 #include "sinter/lower/passes.hpp"
 #include "sinter/lower/refusal.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -132,8 +133,8 @@ class Allocator {
       storage.axes.push_back(axis);
       buffer.size = buffer.size * loops_[axis].extent;
     }
-    std::ranges::stable_partition(
-        storage.axes, [&](AxisId axis) { return loops_[axis].type != ParallelType::Vectorize; });
+    stablePartition(storage.axes,
+                    [&](AxisId axis) { return loops_[axis].type != ParallelType::Vectorize; });
     if (node.circularStages > 0) {
       storage.circularLoop = loops_.classOf(node.loop[position - 1]);
       storage.stageSize = std::exchange(buffer.size, buffer.size * node.circularStages);

@@ -3,6 +3,7 @@
 #include "sinter/analysis/axis_map.hpp"
 #include "sinter/lower/loops.hpp"
 #include "sinter/lower/refusal.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -127,7 +128,7 @@ SINTER_DECL TermId Loops::promotion(AxisId axis) {
   promoting_[set] = false;
 
   // Among equals, one that shows how a reshape made it serves the tensors on both sides.
-  std::ranges::stable_partition(
+  stablePartition(
       offers, [&](const auto& known) { return terms[known.first].kind != AxisTerm::Kind::Leaf; });
   for (const auto& [term, member] : offers) {
     const auto covered = [&, big = term](const auto& other) {

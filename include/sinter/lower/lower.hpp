@@ -22,7 +22,7 @@ void checkSchedule(const Graph& graph);
 ///
 /// Throws ScheduleError for an illegal schedule, and ArgumentError if the arguments break a Strict
 /// vector. Launch limits are the caller's to check.
-Kernel lower(std::vector<Graph> parts, Facts& facts, const Target& target, std::string entry,
+Kernel lower(std::vector<Graph> graphs, Facts& facts, const Target& target, std::string entry,
              const SymbolNamer& symbolName = {});
 
 }  // namespace sinter::detail

@@ -4,6 +4,7 @@
 
 #include "sinter/lower/barriers.hpp"
 #include "sinter/lower/passes.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -116,8 +117,7 @@ SINTER_DECL void placeShared(const Block& body, Kernel& kernel) {
   const Lives lives(kernel, body);
   std::vector<BufferId> buffers;
   for (const auto& [buffer, life] : lives.lives) buffers.push_back(buffer);
-  std::ranges::stable_sort(buffers, {},
-                           [&](BufferId buffer) { return lives.lives.at(buffer).first; });
+  stableSort(buffers, {}, [&](BufferId buffer) { return lives.lives.at(buffer).first; });
 
   std::vector<std::vector<BufferId>> slots;
   for (const BufferId buffer : buffers) {

@@ -272,7 +272,7 @@ SINTER_DECL Expr Rewriter::operator()(const Expr& expr) {
 }
 
 SINTER_DECL Rewriter::Rewriter(std::function<Expr(const Expr&)> rule)
-    : rule_([rule = std::move(rule)](const Expr& node, std::vector<Expr> operands) {
+    : rule_([rule = std::move(rule)](const Expr& node, const std::vector<Expr>& operands) {
         // A node that simplifies to one of its operands has been through the rule already.
         const bool leaf = node.kind() == ExprKind::Symbol;
         const Expr rebuilt = rebuild(node, operands);

@@ -7,6 +7,7 @@
 
 #include "sinter/analysis/linear.hpp"
 #include "sinter/schedulers/axis_labels.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 #include "sinter/support/union_find.hpp"
 
@@ -96,7 +97,7 @@ class Labeller {
     std::vector<std::pair<Merit, TensorId>> ranked;
     ranked.reserve(best.size());
     for (const auto& [component, entry] : best) ranked.push_back(entry);
-    std::ranges::stable_sort(ranked, std::greater{}, &std::pair<Merit, TensorId>::first);
+    stableSort(ranked, std::greater{}, &std::pair<Merit, TensorId>::first);
     for (const auto& [merit, tensor] : ranked) result_.references.push_back(tensor);
   }
 

@@ -7,6 +7,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/schedulers/routines.hpp"
+#include "sinter/support/stable_order.hpp"
 
 namespace sinter::detail {
 namespace routines {
@@ -109,7 +110,7 @@ SINTER_DECL std::vector<int> memoryOrder(const Problem& problem) {
     }
   }
   order = orderByStrides(problem.facts, problem.rank(), accesses);
-  std::ranges::stable_partition(order, [&](int axis) { return problem.extents[axis] == 1; });
+  stablePartition(order, [&](int axis) { return problem.extents[axis] == 1; });
   return order;
 }
 

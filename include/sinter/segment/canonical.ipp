@@ -8,6 +8,7 @@
 #include "sinter/segment/axis_runs.hpp"
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/working_graph.hpp"
+#include "sinter/support/stable_order.hpp"
 
 namespace sinter::detail {
 namespace canonical {
@@ -141,7 +142,7 @@ class Builder {
     for (const TraceNode& node : trace_) {
       if (!node.index.empty()) add(node.index[0], !group_.reductions.empty());
     }
-    std::ranges::stable_sort(ranked, {}, &std::pair<int, StrideList>::first);
+    stableSort(ranked, {}, &std::pair<int, StrideList>::first);
     std::vector<StrideList> accesses;
     accesses.reserve(ranked.size());
     for (auto& entry : ranked) accesses.push_back(std::move(entry.second));

@@ -9,6 +9,7 @@
 #include "sinter/segment/group.hpp"
 #include "sinter/segment/working_graph.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/stable_order.hpp"
 
 namespace sinter::detail {
 namespace task_groups {
@@ -77,7 +78,7 @@ SINTER_DECL std::vector<int> preferredOrder(const Segmentation& all, const Group
     for (const int axis : innermost) strides.push_back(axis < 0 ? Expr(0) : known[axis]);
     ranked.emplace_back(-std::popcount(axesIn(offset)), std::move(strides));
   }
-  std::ranges::stable_sort(ranked, {}, &std::pair<int, StrideList>::first);
+  stableSort(ranked, {}, &std::pair<int, StrideList>::first);
   std::vector<StrideList> accesses;
   accesses.reserve(ranked.size());
   for (auto& entry : ranked) accesses.push_back(std::move(entry.second));

@@ -7,6 +7,7 @@
 #include "sinter/segment/grouping.hpp"
 #include "sinter/segment/merge.hpp"
 #include "sinter/segment/working_graph.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -35,7 +36,7 @@ class Grouper {
       std::tie(candidate.first, candidate.second) = tasks;
       candidates.push_back(candidate);
     }
-    std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
+    stableSort(candidates, [](const Candidate& a, const Candidate& b) {
       return a.dependent != b.dependent ? a.dependent : a.savedBytes > b.savedBytes;
     });
     bool changed = true;

@@ -12,6 +12,7 @@
 #include "sinter/segment/peel.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -88,7 +89,7 @@ class Launcher {
 
   /// Launches the waiting parts in as few kernels as their parameters and sizes allow.
   void flush(std::vector<Part>& waiting) {
-    std::ranges::stable_sort(waiting, {}, [](const Part& part) { return part.scheduler->name; });
+    stableSort(waiting, {}, [](const Part& part) { return part.scheduler->name; });
     std::size_t first = 0;
     int bytes = 0;
     int operations = 0;

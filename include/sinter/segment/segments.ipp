@@ -9,6 +9,7 @@
 #include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/segments.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/stable_order.hpp"
 
 namespace sinter::detail {
 namespace segment_order {
@@ -121,7 +122,7 @@ SINTER_DECL void sortByLevel(const Grouping& grouping, std::vector<Segment>& seg
                          ? "it overwrites an input that an earlier kernel reads"
                          : "it shares neither results nor a shape with earlier kernels";
   }
-  std::ranges::stable_sort(segments, {}, &Segment::level);
+  stableSort(segments, {}, &Segment::level);
 }
 
 }  // namespace sinter::detail
