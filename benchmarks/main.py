@@ -123,16 +123,21 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
     chosen = choose_peers(options.peers)
     if options.errors and not chosen:
         raise ValueError("--errors needs a peer")
+    if chosen and any(row.is_program for row in rows):
+        if options.errors or not all(row.is_program for row in rows):
+            raise ValueError("programs have their own peer: time them apart, and without --errors")
+        chosen = ["fused"]
     columns = ["copy_us", "sinter_us", *(f"{peer}_us" for peer in chosen)]
     columns += ["sinter_error", "eager_error"] if options.errors else []
     details = ["copy_speed", *(["best_peer_over_sinter"] if chosen else []), "schedulers"]
     if chosen:
         import peers
+        import programs
         import torch
         import warm
     if not options.resume:
         note(f"PyTorch {torch.__version__}" if chosen else "no peers, so outputs are not checked")
-        if compiled := [peer for peer in chosen if peer != "eager"]:
+        if compiled := [peer for peer in chosen if peer.startswith("inductor")]:
             warm.warm([(p, row.kind, library.inputs(row.text)) for row in rows for p in compiled])
         emit("workload", *columns, *(details if options.details else []))
 
@@ -141,7 +146,9 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
         schedulers: list[str] = []
         try:
             schedulers = library.outline(row.text)[1]
-            if chosen:
+            if chosen and row.is_program:
+                programs.measure(library, row, figures)
+            elif chosen:
                 peers.measure(library, row, chosen, options.errors, figures)
             else:
                 figures.update(library.time(row.text))
@@ -186,8 +193,10 @@ def validate_rows(library: Library, rows: list[Row], options: argparse.Namespace
         library.validate(row.text)
         if with_torch:
             import peers
+            import programs
 
-            peers.validate(library, row, "cuda" if on_gpu else "cpu")
+            validate = programs.validate if row.is_program else peers.validate
+            validate(library, row, "cuda" if on_gpu else "cpu")
         emit(row.name, "matches the reference" + (" and PyTorch" if with_torch else ""))
 
     return each_row(library, rows, options, validate_row)

@@ -24,7 +24,7 @@ class Buffers {
         inputs_(rotation.sets),
         outputs_(rotation.calls) {
     const Plan plan = makePlan(workload.fusion, workload.specs(), gpu.device().target());
-    traffic = bytesOf(workload.inputs) + bytesOf(plan.outputs);
+    traffic = bytesOf(workload.inputs) + bytesOf(plan.outputs) + workload.updatedBytes;
     for (std::vector<Argument>& set : inputs_) {
       for (const TensorSpec& spec : workload.inputs) {
         set.emplace_back(gpu.random(spec, workload.inputs[0].sizes.back()));

@@ -98,6 +98,12 @@ def largest_error(outputs: Sequence[Tensor], exact: Sequence[Tensor]) -> float:
     )
 
 
+def set_count(specs: list[Spec]) -> int:
+    """Enough sets of inputs to exceed four times the L2 cache."""
+    cache_bytes: int = torch.cuda.get_device_properties(0).L2_cache_size
+    return min(max(-(-4 * cache_bytes // sum(spec.nbytes for spec in specs)), 2), MOST_SETS)
+
+
 def microseconds(function: Definition, input_sets: list[list[Tensor]]) -> float:
     calls = input_sets * -(-LEAST_CALLS // len(input_sets))
     for inputs in input_sets[:2]:
@@ -140,8 +146,7 @@ def measure(
     specs = library.inputs(row.text)
     output_specs = library.outline(row.text)[0]
     input_bytes = sum(spec.nbytes for spec in specs)
-    cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
-    sets = min(max(-(-4 * cache_bytes // input_bytes), 2), MOST_SETS)
+    sets = set_count(specs)
     input_sets = [make_inputs(specs, "cuda") for _ in range(sets)]
     first = input_sets[0]
 

@@ -19,6 +19,10 @@ class Row:
     def name(self) -> str:
         return self.label or self.text
 
+    @property
+    def is_program(self) -> bool:
+        return any(self.kind == row.kind for row in PROGRAMS)
+
 
 def named(kind: str, sizes: str, dtype: str = "bf16") -> Row:
     return Row(kind, sizes, dtype, kind)
@@ -91,6 +95,9 @@ DECODE = [
     for rows in (1, 8, 64)
 ]
 
+# The sizes are the model's: layers, width, vocabulary and positions.
+PROGRAMS = [named("adamw_gpt2", "12x768x50257x1024", "f32")]
+
 # One of each kind, small enough for the emulator.
 SMALL = [
     named("add", "1000", "f32"),
@@ -114,6 +121,7 @@ SMALL = [
     named("group_norm_silu", "2x64x4x8"),
     named("transpose_swizzled", "64x96", "f32"),
     named("transpose_unswizzled", "64x96", "f32"),
+    named("adamw_gpt2", "1x8x51x12", "f32"),
 ]
 
 SUITES = {
@@ -123,6 +131,7 @@ SUITES = {
     "widths": width_sweep(WIDTHS),
     "few_widths": width_sweep(FEW_WIDTHS),
     "decode": DECODE,
+    "programs": PROGRAMS,
     "small": SMALL,
 }
 
@@ -148,6 +157,8 @@ def choose(words: list[str]) -> list[Row]:
     chosen: list[Row] = []
     for word in words[has_suite:]:
         exact = [row for row in suite if row.name == word]
+        if not exact and not has_suite:
+            exact = [row for row in PROGRAMS if row.name == word]
         if not exact and ":" in word:
             exact = [custom(word)]
         found = exact or [row for row in suite if word in row.name]

@@ -1,6 +1,7 @@
 // The sinter side of each workload. definitions.py has the PyTorch side.
 #include "workloads.hpp"
 
+#include <cmath>
 #include <map>
 #include <sstream>
 #include <stdexcept>
@@ -29,6 +30,11 @@ class Builder {
 
   void output(const std::string& name, const TensorView& tensor) {
     workload.fusion.output(tensor.setName(name));
+  }
+
+  void update(const TensorView& input, const TensorView& value, const Shape& shape) {
+    workload.fusion.update(input, value);
+    workload.updatedBytes += bytesOf({{type, shape}});
   }
 
   Shape sizes;
@@ -68,6 +74,41 @@ void adamw(Builder& w) {
   w.output("next_p", p * 0.9999 - 1e-3 * m / (sqrt(v) + 1e-8));
   w.output("next_m", m);
   w.output("next_v", v);
+}
+
+std::vector<Shape> gpt2Parameters(const Shape& model) {
+  const std::int64_t width = model[1];
+  std::vector<Shape> shapes = {{model[2], width}, {model[3], width}, {width}, {width}};
+  for (std::int64_t layer = 0; layer < model[0]; ++layer) {
+    shapes.insert(shapes.end(), 4, Shape{width});  // of the two layer norms
+    for (const Shape& weight : {Shape{width, 3 * width}, Shape{width, width},
+                                Shape{width, 4 * width}, Shape{4 * width, width}}) {
+      shapes.push_back(weight);
+      shapes.push_back({weight[1]});
+    }
+  }
+  return shapes;
+}
+
+/// The tenth step, in place, with the settings of programs.py.
+void adamwGpt2(Builder& w) {
+  constexpr double rate = 0.01, decay = 0.1, beta1 = 0.9, beta2 = 0.999, step = 10;
+  const double stepSize = rate / (1 - std::pow(beta1, step));
+  const double correction = 1 / std::sqrt(1 - std::pow(beta2, step));
+  for (const Shape& shape : gpt2Parameters(w.sizes)) {
+    const std::string number = std::to_string(w.workload.inputs.size() / 4);
+    const TensorView p = w.input("p" + number, shape);
+    const TensorView g = w.input("g" + number, shape);
+    const TensorView m = w.input("m" + number, shape);
+    const TensorView v = w.input("v" + number, shape);
+    const TensorView nextM = beta1 * m + (1 - beta1) * g;
+    const TensorView nextV =
+        beta2 * abs(v) + (1 - beta2) * g * g;  // Random inputs may be negative.
+    w.update(p, p * (1 - rate * decay) - stepSize * nextM / (sqrt(nextV) * correction + 1e-8),
+             shape);
+    w.update(m, nextM, shape);
+    w.update(v, nextV, shape);
+  }
 }
 
 void catPointwise(Builder& w) {
@@ -174,6 +215,7 @@ const std::map<std::string, Kind>& kinds() {
       {"swiglu", {0, swiglu}},
       {"rope", {4, rope}},
       {"adamw", {0, adamw}},
+      {"adamw_gpt2", {4, adamwGpt2}},
       {"cat_pointwise", {2, catPointwise}},
       {"transpose_add", {2, transposeAdd}},
       {"sum_inner", {2, [](Builder& w) { w.output("y", sum(w.input("x"), {1})); }}},

@@ -13,6 +13,7 @@ namespace benchmarks {
 struct Workload {
   sinter::Fusion fusion;
   std::vector<sinter::TensorSpec> inputs;
+  std::int64_t updatedBytes = 0;
 
   std::vector<sinter::ArgumentSpec> specs() const { return {inputs.begin(), inputs.end()}; }
 };

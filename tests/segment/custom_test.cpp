@@ -1,4 +1,6 @@
 // Users' own kernels among a fusion's other work.
+#include <random>
+
 #include "exec/fixtures.hpp"
 #include "support/streams.hpp"
 
@@ -140,6 +142,75 @@ TEST_CASE_METHOD(Pair, "a given output that overlaps what a custom kernel reads 
   fusion.output(add(x, y * 2));
   compiled(fusion).runInto({xs, ys}, {xs});
   CHECK(valuesOf(xs) == Values{21, 42, 63, 84});
+}
+
+/// Two fusions from the same draws: `mixed` calls kernels where `plain` adds.
+struct Twins {
+  static constexpr int inputs = 3;
+  Fusion mixed, plain;
+  std::vector<std::pair<TensorView, TensorView>> values;
+  std::array<int, inputs> latest = {0, 1, 2};  // by input: the value that its memory is left with
+  std::vector<int> owners = {0, 1, 2};         // by value: the input that it stands for, or -1
+
+  explicit Twins(unsigned seed) {
+    std::mt19937 random(seed);
+    const auto below = [&](std::size_t count) { return static_cast<int>(random() % count); };
+    for (const char* name : {"a", "b", "c"}) {
+      values.emplace_back(mixed.input(name, f32, {4, 4}), plain.input(name, f32, {4, 4}));
+    }
+    for (int step = 0; step < 8; ++step) {
+      const int x = below(values.size());
+      const int y = below(values.size());
+      const int kind = below(8);
+      const bool stale = owners[y] >= 0 && latest[owners[y]] != y;
+      if (kind >= 4 && !stale) {
+        values.emplace_back(axpy(values[x].first, values[y].first, 1.0, 16),
+                            values[x].second + values[y].second);
+        if (owners[y] >= 0) latest[owners[y]] = static_cast<int>(owners.size());
+        owners.push_back(owners[y]);
+      } else {
+        values.emplace_back(combine(kind % 4, values[x].first, values[y].first),
+                            combine(kind % 4, values[x].second, values[y].second));
+        owners.push_back(-1);
+      }
+    }
+    for (const int output : {below(values.size()), static_cast<int>(values.size()) - 1}) {
+      mixed.output(values[output].first);
+      plain.output(values[output].second);
+    }
+    for (int input = 0; input < inputs; ++input) {
+      const bool mutated = latest[input] != input;
+      const int value = mutated ? latest[input] : below(values.size());
+      if (!mutated) mixed.update(values[input].first, values[value].first);
+      plain.update(values[input].second, values[value].second);
+    }
+  }
+
+  static TensorView combine(int kind, const TensorView& x, const TensorView& y) {
+    if (kind == 0) return transpose(x, 0, 1);
+    if (kind == 1) return expand(max(x, {1}, true), {4, 4});
+    return kind == 2 ? x - y : cat({slice(x, 0, 0, 1), slice(y, 0, 1, 4)}, 0);
+  }
+};
+
+/// The outputs, then what the inputs are left with.
+std::vector<Values> effectsOf(const Fusion& fusion) {
+  std::vector<Tensor> tensors = {counting({4, 4}), counting({20}).asStrided({4, 4}, {4, 1}, 4),
+                                 counting({16}).asStrided({4, 4}, {1, 4})};
+  for (const Tensor& output : compiled(fusion)({tensors[0], tensors[1], tensors[2]})) {
+    tensors.insert(tensors.begin(), output);
+  }
+  std::vector<Values> effects;
+  effects.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) effects.push_back(valuesOf(tensor));
+  return effects;
+}
+
+TEST_CASE("random programs do the same with a custom kernel as with an addition") {
+  const unsigned seed = GENERATE(range(0U, 12U));
+  const Twins twins(seed);
+  INFO(mathText(twins.mixed));
+  CHECK(effectsOf(twins.mixed) == effectsOf(twins.plain));
 }
 
 TEST_CASE("a custom kernel gets narrow floats as they are, and null for an empty tensor") {

@@ -4,9 +4,12 @@
 #include <unordered_set>
 
 #include "sinter/analysis/axis_map.hpp"
+#include "sinter/kernel/launch.hpp"
 #include "sinter/lower/lower.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/manual.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
 
 namespace sinter::detail {
 namespace manual {
@@ -183,6 +186,13 @@ class Planner {
          "manual",
          {},
          planning_.kernels.empty() ? "" : "it is scheduled by hand"});
+    const int bytes = planning_.kernels.back().kernel.signature.parameterBytes();
+    if (bytes > maxParameterBytes) {
+      fail<LimitError>({},
+                       concat("the scheduled kernel needs ", bytes,
+                              " bytes of parameters, and the limit is ", maxParameterBytes),
+                       "leave the fusion unscheduled, and `compile` will cut it into kernels");
+    }
   }
 
   Planning& planning_;

@@ -1,0 +1,71 @@
+"""Whole programs, which update their inputs. Their peer is PyTorch's own fused kernel."""
+
+from collections.abc import Sequence
+
+import peers
+import torch
+from definitions import Definition
+from library import Library
+from suites import Row
+from torch import Tensor
+
+GRADIENT = 1  # The inputs come in fours: a parameter, its gradient and its two moments.
+
+
+def make_state(library: Library, row: Row, device: str) -> list[Tensor]:
+    state = peers.make_inputs(library.inputs(row.text), device)
+    for second_moment in state[3::4]:
+        second_moment.abs_()
+    return state
+
+
+def make_fused(state: list[Tensor]) -> Definition:
+    """What torch.optim.AdamW(fused=True) runs, less its increment of the step counts."""
+    steps = [torch.tensor(10.0, device=state[0].device) for _ in state[::4]]
+
+    def step(*tensors: Tensor) -> Sequence[Tensor]:
+        torch._fused_adamw_(
+            list(tensors[0::4]),
+            list(tensors[1::4]),
+            list(tensors[2::4]),
+            list(tensors[3::4]),
+            [],
+            steps,
+            lr=0.01,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.1,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+        return []
+
+    return step
+
+
+def check(sinter: Definition, state: list[Tensor]) -> None:
+    exact = [tensor.double() for tensor in state]
+    make_fused(state)(*exact)
+    sinter(*state)
+    peers.check(state, exact, state[0].dtype)
+
+
+def validate(library: Library, row: Row, device: str) -> None:
+    torch.manual_seed(0)
+    with peers.make_sinter(library, row, []) as sinter:
+        check(sinter, make_state(library, row, device))
+
+
+def measure(library: Library, row: Row, figures: dict[str, float]) -> None:
+    torch.manual_seed(0)
+    torch.cuda.empty_cache()
+    specs = library.inputs(row.text)
+    sets = peers.set_count(specs)
+    states = [make_state(library, row, "cuda") for _ in range(sets)]
+    traffic = sum(spec.nbytes * (1 if k % 4 == GRADIENT else 2) for k, spec in enumerate(specs))
+    with peers.make_sinter(library, row, []) as sinter:
+        check(sinter, states[0])
+        figures["copy_us"] = peers.copy_microseconds(traffic, sets)
+        figures["sinter_us"] = peers.microseconds(sinter, states)
+    figures["fused_us"] = peers.microseconds(make_fused(states[0]), states)
