@@ -57,3 +57,12 @@ TEST_CASE("a normalization may repeat a padded operand along its rows", "[segmen
   c.fusion.output(groupNorm(repeated, 3, weight, c.random("bias", {15}, bf16)));
   CHECK_THAT(c.fusion, c.matchesReference());
 }
+
+TEST_CASE("outputs that share only a repeated value share a kernel", "[segment]") {
+  FusionCase c;
+  const TensorView y = exp(c.add("x", strided({13, 9, 11}, {9, 1, 0})));
+  c.fusion.output(y);
+  c.fusion.output(indexCopy(y, 0, c.indices("indices", {4}), c.random("rows", {1, 9, 11})));
+  CHECK(c.plan().kernels.size() == 2);  // the second scatters
+  CHECK_THAT(c.fusion, c.matchesReference());
+}

@@ -9,6 +9,7 @@
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/working_graph.hpp"
 #include "sinter/support/stable_order.hpp"
+#include "sinter/support/union_find.hpp"
 
 namespace sinter::detail {
 namespace canonical {
@@ -20,6 +21,30 @@ struct TracedStore {
   int rowNode = -1;  // of a scatter: it gives the row, which is `rowStride` elements long
   Expr rowStride = {}, rows = {};
 };
+
+struct Read {
+  int reader, node;
+};
+
+/// The nodes that are constant along `axis`, and reach parts that vary along it but are otherwise
+/// unconnected. `reads` are in the order of their readers.
+SINTER_DECL std::vector<int> soleLinks(const std::vector<Read>& reads,
+                                       const std::vector<AxisSet>& axes, int axis) {
+  UnionFind parts(length(axes));
+  for (const Read& read : reads) {
+    if (hasAxis(axes[read.node], axis)) parts.join(read.reader, read.node);
+  }
+  std::vector<int> reached(axes.size(), -1);
+  std::vector<int> links;
+  for (int place = length(reads) - 1; place >= 0; --place) {
+    const auto [reader, node] = reads[place];
+    if (hasAxis(axes[node], axis)) continue;
+    const int part = hasAxis(axes[reader], axis) ? reader : reached[reader];
+    if (reached[node] < 0) reached[node] = part;
+    if (part >= 0 && parts.join(reached[node], part)) links.push_back(node);
+  }
+  return links;
+}
 
 /// Once a load's index is its offset in memory, nothing refers to the axes of the user's tensors.
 class Builder {
@@ -36,6 +61,7 @@ class Builder {
     axes_ = axesOfNodes(trace_);
     // A lone element gets one thread like any other, and is not loaded by the whole block.
     if (extents_[0] == 1) std::ranges::fill(axes_, axisBit(0));
+    if (group_.reductions.empty() && stores_.size() > 1) spreadSharedBroadcasts();
     for (int node = 0; node < length(trace_); ++node) {
       if (live_[node]) writeNode(writer, node);
     }
@@ -170,6 +196,26 @@ class Builder {
     for (Expr* expr : expressions) *expr = rewrite(*expr);
     for (TraceNode& node : trace_) node.reduced = space.carry(node.reduced);
     extents_ = std::move(space.extents);
+  }
+
+  /// Lowering knows two axes to be one only if tensors that vary along it link them. So a broadcast
+  /// that is all that two stores have in common must itself vary.
+  void spreadSharedBroadcasts() {
+    std::vector<Read> reads;
+    for (int node = 0; node < length(trace_); ++node) {
+      for (const int read : nodesReadBy(trace_[node])) reads.push_back({node, read});
+    }
+    std::vector<AxisSet> axes = axes_;
+    for (const TracedStore& store : stores_) {
+      reads.push_back({length(axes), store.node});
+      axes.push_back(~AxisSet{0});
+    }
+    for (int axis = 0; axis < length(extents_); ++axis) {
+      for (const int node : soleLinks(reads, axes, axis)) axes_[node] |= axisBit(axis);
+    }
+    for (const Read& read : reads) {
+      if (read.reader < length(axes_)) axes_[read.reader] |= axes_[read.node];
+    }
   }
 
   TensorId addTensor(DataType dtype, AxisSet varying, AxisSet reduced = 0) {
