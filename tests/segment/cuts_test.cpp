@@ -106,6 +106,14 @@ TEST_CASE("reshapes around a normalization cause no cut") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a reduction joins a consumer with which it shares no load") {
+  FusionCase c;
+  const TensorView total = sum(abs(c.random("x", {5, 64})), {1}, true);
+  c.fusion.output(c.random("z", {5, 64}) / total);
+  CHECK_THAT(c.plan(), HasKernelCount(1));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("a reduction is repeated along an axis that its operand only expands") {
   FusionCase c;
   c.fusion.output(sum(c.add("x", strided({2, 3, 4}, {3, 1, 0})), {1}));

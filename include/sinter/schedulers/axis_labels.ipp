@@ -75,12 +75,28 @@ class Labeller {
         const int root = operand.axes[axis].root;
         if (root >= 0) axes_.join(axes[axis].value, node.root[root].value);
       }
+      joinRestoredAxes(operand, node.root);
     }
     for (int axis = 0; axis < length(node.root); ++axis) {
       axes_.join(node.root[axis].value, graph_[operation.results[0]].root[axis].value);
     }
     components_.join(tensor.value, operation.results[0].value);
     return std::nullopt;
+  }
+
+  /// A broadcast that stands where a reduced axis stood is that axis, even if nothing else says so.
+  void joinRestoredAxes(const Operand& operand, const std::vector<AxisId>& root) {
+    const std::vector<AxisId>& logical = graph_[operand.tensor].logical;
+    if (logical.size() != root.size() || operand.axes.size() == root.size()) return;
+    int visible = 0;
+    for (int axis = 0; axis < length(root); ++axis) {
+      const bool inPlace = graph_[logical[axis]].isReduction()
+                               ? graph_[root[axis]].isBroadcast()
+                               : operand.axes[visible++].root == axis;
+      if (!inPlace) return;
+    }
+    for (int axis = 0; axis < length(root); ++axis)
+      axes_.join(logical[axis].value, root[axis].value);
   }
 
   void chooseReferences() {

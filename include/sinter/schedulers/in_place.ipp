@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/dsl/access.hpp"
+#include "sinter/lower/lower.hpp"
 #include "sinter/schedule/call.hpp"
 #include "sinter/schedule/push_views.hpp"
 #include "sinter/schedulers/axis_labels.hpp"
@@ -141,8 +142,20 @@ SINTER_DECL void scheduleInPlace(Fusion& fusion, const std::vector<ArgumentSpec>
                                  const std::function<void(const Problem&)>& apply) {
   Graph& graph = Access::graph(fusion, where);
   Graph original = graph;
-  try {
+  const auto schedule = [&] {
     in_place::pose(graph, arguments, target, scheduler, where, apply);
+    checkSchedule(graph);
+  };
+  try {
+    try {
+      schedule();
+    } catch (const ScheduleError&) {
+      // One tensor that is broadcast in two ways cannot be inlined for both, but copies of it can.
+      const bool wasApplied = graph.scheduled && !original.scheduled;
+      graph = original;
+      if (!wasApplied || !pushViewsToLoads(graph)) throw;
+      schedule();
+    }
   } catch (...) {
     graph = std::move(original);
     throw;
