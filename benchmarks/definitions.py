@@ -60,6 +60,11 @@ def sum_inner(x: Tensor) -> Sequence[Tensor]:
 
 
 @workload
+def variance(x: Tensor) -> Sequence[Tensor]:
+    return [x.var(1)]
+
+
+@workload
 def sum_outer(x: Tensor) -> Sequence[Tensor]:
     return [x.sum(0)]
 

@@ -149,6 +149,8 @@ def measure(
     sets = set_count(specs)
     input_sets = [make_inputs(specs, "cuda") for _ in range(sets)]
     first = input_sets[0]
+    if row.kind == "variance":
+        first[0] += 10_000
 
     with make_sinter(library, row, output_specs) as sinter:
         exact = in_float64(row.kind, first)

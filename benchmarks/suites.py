@@ -96,6 +96,15 @@ DECODE = [
 ]
 
 # The sizes are the model's: layers, width, vocabulary and positions.
+# For --errors. The inputs of a variance have a mean of 10,000 and a spread of 1.
+ACCURACY = [
+    named("sum_all", str(1 << 27), "f32"),
+    Row("variance", "16384x8192", "f32"),
+    Row("variance", "64x2097152", "f32"),
+    Row("softmax", "8192x4096", "f32"),
+    Row("layer_norm", "8192x4096", "f32"),
+]
+
 PROGRAMS = [named("adamw_gpt2", "12x768x50257x1024", "f32")]
 
 # One of each kind, small enough for the emulator.
@@ -110,6 +119,7 @@ SMALL = [
     named("sum_inner", "5x1000", "f32"),
     named("sum_outer", "300x40", "f32"),
     named("sum_all", "20000", "f32"),
+    named("variance", "5x1000", "f32"),
     named("gelu_backward_bias", "70x64"),
     named("softmax", "5x1001"),
     named("layer_norm", "5x768"),
@@ -132,6 +142,7 @@ SUITES = {
     "few_widths": width_sweep(FEW_WIDTHS),
     "decode": DECODE,
     "programs": PROGRAMS,
+    "accuracy": ACCURACY,
     "small": SMALL,
 }
 

@@ -221,6 +221,7 @@ const std::map<std::string, Kind>& kinds() {
       {"sum_inner", {2, [](Builder& w) { w.output("y", sum(w.input("x"), {1})); }}},
       {"sum_outer", {2, [](Builder& w) { w.output("y", sum(w.input("x"), {0})); }}},
       {"sum_all", {0, [](Builder& w) { w.output("y", sum(w.input("x"))); }}},
+      {"variance", {2, [](Builder& w) { w.output("y", variance(w.input("x"), {1})); }}},
       {"gelu_backward_bias", {2, geluBackwardBias}},
       {"softmax", {0, [](Builder& w) { w.output("y", softmax(w.input("x"), -1)); }}},
       {"layer_norm", {0, layerNormForward}},

@@ -41,7 +41,7 @@ SINTER_DECL std::string StatementWriter::definePartial(const Statement& combine)
   const std::string merges = concat(
       "& later) {\n    #pragma unroll\n    for (int k = 0; k < ", count, "; ++k) {\n      ",
       join(mergeStatements(kernel_, combine, into, from), "\n      "), "\n    }\n  }\n};\n\n");
-  std::string& name = partialTypes_[fields + merges];
+  std::string& name = defined_[fields + merges];
   if (name.empty()) {
     name = source_.claimNumbered("Partial");
     definitions_ +=

@@ -8,7 +8,7 @@ namespace sinter::detail {
 /// Writes statements as CUDA.
 class StatementWriter {
  public:
-  StatementWriter(const Kernel& kernel, SourceWriter& source) : kernel_(kernel), source_(source) {}
+  StatementWriter(const Kernel& kernel, SourceWriter& source);
 
   void write(const Block& block);
   /// The types that the statements written so far need before the kernel.
@@ -29,6 +29,9 @@ class StatementWriter {
   /// The right side of an Assign, as its buffer stores it.
   std::string assigned(const Statement& statement);
 
+  /// The name of a function, not to be inlined, that does an Assign's operation.
+  std::string outlined(const Statement& statement, const std::vector<DataType>& types);
+
   // In vector_text.ipp.
   void writeVector(const Statement& copy);
   void writeBulkCopy(const Statement& copy);
@@ -42,7 +45,8 @@ class StatementWriter {
   const Kernel& kernel_;
   SourceWriter& source_;
   std::string definitions_;
-  std::map<std::string, std::string> partialTypes_;  // by their bodies
+  std::map<std::string, std::string> defined_;  // the names of those, by their bodies
+  bool outlinesLongOperations_ = false;
 };
 
 /// `text`, in parentheses unless it is a primary or postfix expression.

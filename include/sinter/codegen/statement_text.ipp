@@ -54,6 +54,18 @@ void forEachReducer(const Statement& statement, Visit visit) {
   }
 }
 
+// NVRTC takes minutes over a thousand inlined sines.
+inline constexpr int mostInlinedLongOperations = 48;
+
+/// Whether the operation is a library routine of many instructions and branches.
+SINTER_DECL bool isLong(const Statement& statement) {
+  constexpr std::array always = {Op::Sin,  Op::Cos,       Op::Pow,         Op::Atan2,
+                                 Op::Fmod, Op::Remainder, Op::FloorDivide, Op::Normal};
+  if (statement.kind != StatementKind::Assign) return false;
+  const bool transcendental = statement.op >= Op::Exp && statement.op <= Op::GeluTanhBackward;
+  return contains(always, statement.op) || (transcendental && !statement.approximate);
+}
+
 SINTER_DECL Accuracy accuracyOf(const Statement& statement) {
   return statement.approximate ? Accuracy::Narrow : Accuracy::Full;
 }
@@ -101,6 +113,36 @@ SINTER_DECL std::vector<std::string> identities(const Kernel& kernel, const Stat
     }
   });
   return all;
+}
+
+SINTER_DECL StatementWriter::StatementWriter(const Kernel& kernel, SourceWriter& source)
+    : kernel_(kernel), source_(source) {
+  int count = 0;
+  forEachStatement(kernel.body, [&](const Statement& statement) {
+    count += statement_text::isLong(statement) ? 1 : 0;
+  });
+  outlinesLongOperations_ = count > statement_text::mostInlinedLongOperations;
+}
+
+SINTER_DECL std::string StatementWriter::outlined(const Statement& statement,
+                                                  const std::vector<DataType>& types) {
+  std::vector<std::string> names;
+  std::vector<std::string> parameters;
+  for (const DataType type : types) {
+    names.push_back(concat("x", names.size()));
+    parameters.push_back(concat(cudaTypeName(computeType(type)), " ", names.back()));
+  }
+  const std::string result = cudaTypeName(computeType(statement.dtype));
+  const std::string rest = concat("(", join(parameters, ", "), ") {\n  return ",
+                                  pointwiseText(statement.op, types, statement.dtype, names,
+                                                statement_text::accuracyOf(statement)),
+                                  ";\n}\n\n");
+  std::string& name = defined_[result + rest];
+  if (name.empty()) {
+    name = source_.claim(concat(info(statement.op).name, "Outlined"));
+    definitions_ += concat("__device__ __noinline__ ", result, " ", name, rest);
+  }
+  return name;
 }
 
 SINTER_DECL void StatementWriter::write(const Block& block) {
@@ -283,8 +325,10 @@ SINTER_DECL std::string StatementWriter::assigned(const Statement& statement) {
     }
     if (statement.op == Op::CheckIndex)
       arguments.push_back(source_.parameterName(kernel_.faultParameter));
-    text = pointwiseText(statement.op, types, statement.dtype, arguments,
-                         statement_text::accuracyOf(statement));
+    text = outlinesLongOperations_ && statement_text::isLong(statement)
+               ? concat(outlined(statement, types), "(", join(arguments, ", "), ")")
+               : pointwiseText(statement.op, types, statement.dtype, arguments,
+                               statement_text::accuracyOf(statement));
   }
   return isNarrowFloat(stored) ? storeText(stored, asOperand(text)) : text;
 }

@@ -48,7 +48,8 @@ SINTER_DECL std::string signatureOf(std::string_view kind, std::string_view mess
 SINTER_DECL bool isAboutLimits(std::string_view message) {
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{"vectorize", "cannot be launched", "blocks at once",
-                                              "which is empty", "contiguous run"},
+                                              "which is empty", "contiguous run",
+                                              "does not broadcast in a scheduled fusion"},
       [&](std::string_view part) { return message.find(part) != std::string_view::npos; });
 }
 
