@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_set>
 #include <utility>
 
 #include "sinter/segment/precedence.hpp"
@@ -18,12 +17,14 @@ SINTER_DECL Precedence::Precedence(int nodes) : positions_(nodes) {
 /// `start` and what it reaches strictly short of `limit`'s position, in order.
 SINTER_DECL std::vector<int> Precedence::reach(int start, int limit, bool forward) const {
   std::vector<int> found = {start};
-  std::unordered_set<int> seen;
+  std::vector<bool> seen(positions_.size());
   for (int next = 0; next < length(found); ++next) {
     for (const int node : edges_[forward ? 1 : 0][found[next]]) {
       const bool between =
           forward ? position(node) < position(limit) : position(node) > position(limit);
-      if (between && seen.insert(node).second) found.push_back(node);
+      if (!between || seen[node]) continue;
+      seen[node] = true;
+      found.push_back(node);
     }
   }
   std::ranges::sort(found, {}, [&](int node) { return position(node); });
@@ -56,8 +57,23 @@ SINTER_DECL bool Precedence::require(int first, int second) {
 
 SINTER_DECL bool Precedence::canJoin(int a, int b) const {
   if (position(b) < position(a)) std::swap(a, b);
-  return std::ranges::none_of(reach(a, b, true),
-                              [&](int node) { return node != a && before(b).contains(node); });
+  // From the end with fewer edges, so that a tensor with many readers is not walked for each.
+  const int direction = edges_[1][a].size() <= edges_[0][b].size() ? 1 : 0;
+  const int start = direction == 1 ? a : b;
+  const int end = direction == 1 ? b : a;
+  std::vector<int> pending = {start};
+  std::vector<bool> seen(positions_.size());
+  while (!pending.empty()) {
+    const int from = pending.back();
+    pending.pop_back();
+    for (const int node : edges_[direction][from]) {
+      if (node == end && from != start) return false;
+      if (position(node) <= position(a) || position(node) >= position(b) || seen[node]) continue;
+      seen[node] = true;
+      pending.push_back(node);
+    }
+  }
+  return true;
 }
 
 SINTER_DECL void Precedence::join(int kept, int dropped) {
