@@ -93,6 +93,19 @@ TEST_CASE("a cat of normalizations needs no copy and no intermediate") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("narrow pieces of a large cat are gathered, and the plan says why") {
+  Fusion fusion;
+  const TensorView a = fusion.input("a", DataType::Float32, {dynamic, 4});
+  fusion.output(cat({softmax(a, 1), exp(a)}, 1).setName("both"));
+  const auto planFor = [&](std::int64_t rows) {
+    return makePlan(fusion, {TensorSpec{DataType::Float32, {rows, 4}}}, Target::h100());
+  };
+  CHECK(planFor(100).notes.empty());
+  CHECK_THAT(toString(planFor(40000)), has("gathers the pieces of `both`") && has("32 bytes"));
+  CHECK_THAT(fusion,
+             MatchesReference({Tensor::randn(Device::preferred(), DataType::Float32, {40000, 4})}));
+}
+
 TEST_CASE("reshapes around a normalization cause no cut") {
   FusionCase c;
   const TensorView x = c.random("x", {3, 12, 4, 8});

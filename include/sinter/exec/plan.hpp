@@ -31,6 +31,8 @@ struct Plan {
   std::vector<TensorSpec> outputs = {};
   /// "name: reason", for each of CompileOptions::schedulers that did not take the fusion.
   std::vector<std::string> declined = {};
+  /// Choices that may surprise, such as a cat whose pieces do not write their own slices.
+  std::vector<std::string> notes = {};
 };
 /// Everything but the sources.
 std::string toString(const Plan& plan);

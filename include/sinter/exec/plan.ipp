@@ -28,7 +28,7 @@ SINTER_DECL std::string describe(const KernelPlan& kernel) {
 
 SINTER_DECL Plan describePlan(const PlannedCall& planned, const Variant& variant,
                               const Slots& slots) {
-  Plan plan = {{}, slots[variant.arenaBytes], {}, planned.declined};
+  Plan plan = {{}, slots[variant.arenaBytes], {}, planned.declined, planned.program.notes};
   for (std::size_t place = 0; place < variant.launches.size(); ++place) {
     const ProgramKernel& kernel = planned.program.kernels[place];
     const Variant::Launch& launch = variant.launches[place];
@@ -69,6 +69,7 @@ SINTER_DECL std::string toString(const Plan& plan) {
   std::string text = concat(plan.kernels.size(), plan.kernels.size() == 1 ? " kernel" : " kernels",
                             ", ", plan.intermediateBytes, " intermediate bytes\n");
   for (const std::string& line : plan.declined) text += concat("declined by ", line, "\n");
+  for (const std::string& line : plan.notes) text += concat("note: ", line, "\n");
   for (std::size_t place = 0; place < plan.kernels.size(); ++place) {
     text += concat("kernel ", place, ": ", detail::plans::describe(plan.kernels[place]));
   }

@@ -14,6 +14,7 @@ struct Planning {
   const Target& target;
   SymbolNamer symbolName;
   std::vector<ProgramKernel> kernels = {};
+  std::vector<std::string> notes = {};
 };
 
 /// Adds kernels that make the deliveries from a working graph whose inputs have layouts.

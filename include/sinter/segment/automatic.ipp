@@ -52,6 +52,7 @@ class Planner {
     }
     planning_.storages = std::move(storages);
     std::ranges::move(launches.kernels, std::back_inserter(planning_.kernels));
+    std::ranges::move(all.plan.notes, std::back_inserter(planning_.notes));
     return true;
   }
 

@@ -48,6 +48,7 @@ struct Program {
   std::vector<ProgramOutput> outputs;
   std::vector<Intermediate> intermediates;
   Expr arenaBytes;
+  std::vector<std::string> notes;
 };
 
 /// Two arguments whose memory may overlap, of which the second is written.

@@ -33,6 +33,7 @@ class Planner {
     }
     describeOutputs();
     program_.kernels = std::move(planning_.kernels);
+    program_.notes = std::move(planning_.notes);
     planArena(program_, planning_.storages);
     shareNames(program_);
     return std::move(program_);

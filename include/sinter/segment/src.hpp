@@ -20,6 +20,7 @@
 #include "sinter/segment/segments.ipp"
 #include "sinter/segment/shared_names.ipp"
 #include "sinter/segment/single_pass.ipp"
+#include "sinter/segment/slices.ipp"
 #include "sinter/segment/storage.ipp"
 #include "sinter/segment/survey.ipp"
 #include "sinter/segment/tasks.ipp"

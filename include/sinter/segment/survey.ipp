@@ -57,11 +57,11 @@ class Surveyor {
         continue;
       }
       const Operation& operation = graph_[graph_[tensor].definition];
-      survey_.reduced[tensor.value] =
-          operation.kind == OpKind::Reduction ||
-          std::ranges::any_of(operation.operands, [&](const Operand& operand) {
-            return operand.tensor && survey_.reduced[operand.tensor.value];
-          });
+      TensorId& reduction = survey_.reduction[tensor.value];
+      if (operation.kind == OpKind::Reduction) reduction = tensor;
+      for (const Operand& operand : operation.operands) {
+        if (operand.tensor && !reduction) reduction = survey_.reduction[operand.tensor.value];
+      }
       const bool computed = operation.kind == OpKind::Pointwise || operation.kind == OpKind::View;
       if (operation.custom ||
           (isCat(operation) && length(operation.operands) > mostPiecesSelected)) {
@@ -209,7 +209,7 @@ SINTER_DECL bool isAlias(const Graph& graph, TensorId tensor) {
 
 SINTER_DECL Survey::Survey(const Graph& graph, const std::vector<Delivery>& deliveries,
                            const Budget& budget)
-    : keeping(graph.tensors.size()), exact(graph.tensors.size()), reduced(graph.tensors.size()) {
+    : keeping(graph.tensors.size()), exact(graph.tensors.size()), reduction(graph.tensors.size()) {
   std::vector<TensorId> wanted;
   wanted.reserve(deliveries.size());
   for (const Delivery& delivery : deliveries) wanted.push_back(delivery.value);

@@ -50,6 +50,7 @@ struct Kept {
 struct Tasks {
   std::vector<Task> tasks;  // producers first
   std::unordered_map<TensorId, Kept> kept;
+  std::vector<std::string> notes;  // for the printed plan
 
   /// Adds an intermediate to `storages` for each kept tensor that has no other home.
   Tasks(const Graph& graph, const std::vector<Delivery>& deliveries, Storages& storages,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sinter/segment/custom_launch.hpp"
+#include "sinter/segment/slices.hpp"
 #include "sinter/segment/tasks.hpp"
 #include "sinter/segment/working_graph.hpp"
 
@@ -14,8 +15,6 @@ namespace task_planning {
 /// Beyond these, further stores of a tensor become tasks of their own.
 inline constexpr int mostStores = 8;
 inline constexpr int mostCatStores = 2;
-/// Pieces that write shorter runs than a memory sector would each fetch the others' bytes.
-inline constexpr int shortestRunBytes = 32;
 
 /// A store that waits for the walk to reach its tensor.
 struct Wish {
@@ -220,14 +219,9 @@ class Planner {
   bool isWorthAssembling(TensorId cat, const Operation& operation) {
     if (length(operation.operands) > mostPiecesSelected) return true;
     if (wishes_[cat.value].empty() && !shouldKeep(cat)) return false;
-    return std::ranges::any_of(operation.operands, [&](const Operand& piece) {
-      if (!piece.tensor) return false;
-      const std::vector<Expr> sizes = graph_.shape(piece.tensor);
-      const Expr run = productOf({sizes.begin() + operation.axis, sizes.end()});
-      const std::vector<Expr> outer(sizes.begin(), sizes.begin() + operation.axis);
-      return productOf(outer) == 1 || survey_.reduced[piece.tensor.value] ||
-             facts_.holds(lessEqual(shortestRunBytes, run * sizeOf(graph_[cat].dtype)));
-    });
+    const std::optional<std::string> why = whyNotWriteSlices(graph_, survey_, cat, facts_);
+    if (why) plan_.notes.push_back(*why);
+    return !why;
   }
 
   bool shouldKeep(TensorId tensor) {

@@ -7,7 +7,18 @@
 namespace sinter::detail {
 
 /// What SINTER_DUMP, a list of names separated by commas, can select.
-enum class Dump { Fusion, Propagation, Plan, Kernel, Passes, Cuda, Ptx, Options, Launch, Arguments };
+enum class Dump {
+  Fusion,
+  Propagation,
+  Plan,
+  Kernel,
+  Passes,
+  Cuda,
+  Ptx,
+  Options,
+  Launch,
+  Arguments
+};
 
 /// Reads SINTER_DUMP on first use. An unknown name is an ArgumentError that lists the valid ones.
 bool dumping(Dump what);
