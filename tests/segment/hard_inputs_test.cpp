@@ -134,6 +134,44 @@ TEST_CASE("the amounts and the value of a pad change between calls") {
   checkInTurn(fusion, {{t, 0, 0, 1}, {t, 4, 4, 2}, {t, -4, 4, 3}, {t, 1, 3, -1}, {t, -16, 1, 5}});
 }
 
+TEST_CASE("an index out of range reads zero or writes nothing, and is reported") {
+  // The last would be in range if it were cut to 32 bits.
+  const double outside = GENERATE(-1.0, 3.0, 4294967298.0);
+  Fusion fusion;
+  const TensorView table = fusion.input("table", f32, {dynamic});
+  const TensorView at = fusion.input("at", DataType::Int64, {2});
+  const Tensor memory = tensorOf({5}, {9, 1, 2, 3, 9});
+  const bool writes = GENERATE(false, true);
+  if (writes) {
+    fusion.update(table, indexCopy(table, 0, at, full(fusion, {2}, 7, f32)));
+  } else {
+    fusion.output(indexSelect(table + 1, 0, at));
+  }
+  const std::vector<Tensor> outputs = compiled(fusion)(
+      {memory.asStrided({3}, {1}, 1), tensorOf({2}, {1, outside}, DataType::Int64)});
+  CHECK_THROWS_AS(memory.device().synchronize(), ArgumentError);
+  CHECK(memory.toHost<double>() == Values{9, 1, writes ? 7.0 : 2.0, 3, 9});
+  if (!writes) CHECK(outputs[0].toHost<double>() == Values{3, 0});
+}
+
+TEST_CASE("an index into an empty table reads as zero, and is reported") {
+  Fusion fusion;
+  const TensorView table = fusion.input("table", bf16, {dynamic, dynamic});
+  const TensorView at = fusion.input("at", DataType::Int32, {dynamic, dynamic});
+  Shape sizes = {2, 3};
+  SECTION("gather") { fusion.output(gather(table, 0, at) + 1); }
+  SECTION("indexSelect") {
+    fusion.output(indexSelect(table, 0, at) + 1);
+    sizes.push_back(3);
+  }
+  const Executable run = compiled(fusion);
+  const Tensor result =
+      run({tensorOf({0, 3}, {}, bf16), tensorOf({2, 3}, Values(6, 0), DataType::Int32)})[0];
+  CHECK_THROWS_AS(run.device().synchronize(), ArgumentError);
+  CHECK(result.sizes() == sizes);
+  CHECK(result.toHost<double>() == Values(result.numel(), 1));
+}
+
 TEST_CASE("running statistics are updated, in either order of axes") {
   Fusion fusion;
   const TensorView x = fusion.input("x", f32, {dynamic, dynamic, dynamic, dynamic});

@@ -107,6 +107,8 @@ class Simplifier {
       simplifyIndexCopy(id);
     } else if (isCat(graph_[id])) {
       for (int place = 0; place < length(graph_[id].operands); ++place) castOperand(id, place);
+    } else if (graph_[id].kind == OpKind::View && graph_[id].operands.back().isIndex) {
+      simplifyLookUp(id);
     }
   }
 
@@ -216,6 +218,23 @@ class Simplifier {
     const Expr extent = graph_.shape(graph_[id].results[0])[graph_[id].axis];
     const TensorId rows = addLastWriters(graph_, graph_[id].operands[2].tensor, extent, facts_);
     graph_[id].operands[2].tensor = rows;
+  }
+
+  /// In an empty table every index is out of range. Its check gives -1, and the zeros of the result
+  /// are made from that, so that the check still runs.
+  void simplifyLookUp(OpId id) {
+    if (graph_[id].operands[0].tensor) return;
+    Operand checked = graph_[id].operands.back();
+    const TensorId zeros = graph_.addTensorLike(checked.tensor, Graph::DomainCopy::Visible);
+    graph_.addOperation(
+        {.op = Op::Add,
+         .name = "add",
+         .operands = {graph_.pairedOperand(checked.tensor), {.scalar = 1, .type = checked.type}},
+         .results = {zeros}});
+    checked.tensor = zeros;
+    checked.isIndex = false;
+    graph_[id].operands = {checked};
+    castOperand(id, 0);
   }
 
   void castOperand(OpId id, int place) {
