@@ -20,6 +20,8 @@ DTYPES = {
 TOLERANCES = {torch.bfloat16: 2**-7, torch.float16: 2**-10, torch.float32: 2e-5}
 INDUCTOR_MODES = {"inductor": None, "inductor_tuned": "max-autotune-no-cudagraphs"}
 
+SINGLE_NUMBER_DRAWS, VARIANCE_MEAN = 16, 10_000
+
 # As in timer.cpp.
 REPLAYS, WARM_UP_REPLAYS, LEAST_CALLS, MOST_SETS = 15, 3, 10, 512
 
@@ -40,7 +42,6 @@ def make_inputs(specs: list[Spec], device: str) -> list[Tensor]:
 def make_peer(peer: str, kind: str) -> Definition:
     if peer == "eager":
         return DEFINITIONS[kind]
-    torch.compiler.reset()
     compiled: Definition = torch.compile(
         DEFINITIONS[kind], dynamic=False, fullgraph=True, mode=INDUCTOR_MODES[peer]
     )
@@ -90,44 +91,66 @@ def check(outputs: Sequence[Tensor], exact: Sequence[Tensor], dtype: torch.dtype
             )
 
 
-def largest_error(outputs: Sequence[Tensor], exact: Sequence[Tensor]) -> float:
-    """As a share of the root mean square of its output."""
-    return max(
-        float((output.double() - wanted).abs().max() / wanted.square().mean().sqrt())
-        for output, wanted in zip(outputs, exact, strict=True)
-    )
+def largest_error(function: Definition, kind: str, draws: list[list[Tensor]]) -> float:
+    """Against Float64, as a share of the root mean square of its output."""
+    found = zip(*(function(*inputs) for inputs in draws), strict=True)
+    exact = zip(*(in_float64(kind, inputs) for inputs in draws), strict=True)
+    pairs = [(torch.stack(f).double(), torch.stack(e)) for f, e in zip(found, exact, strict=True)]
+    return max(float((f - e).abs().max() / e.square().mean().sqrt()) for f, e in pairs)
+
+
+def error_draws(kind: str, specs: list[Spec], outputs: Sequence[Tensor]) -> list[list[Tensor]]:
+    """The error of a single number is mostly luck, so such a row is drawn many times."""
+    count = SINGLE_NUMBER_DRAWS if outputs[0].numel() == 1 else 1
+    draws = [make_inputs(specs, "cuda") for _ in range(count)]
+    for inputs in draws if kind == "variance" else []:
+        inputs[0] += VARIANCE_MEAN
+    return draws
+
+
+class Recording:
+    """A CUDA graph of calls, each with outputs of its own."""
+
+    def __init__(self, function: Definition, input_sets: list[list[Tensor]]) -> None:
+        self.calls = input_sets * -(-LEAST_CALLS // len(input_sets))
+        for inputs in input_sets[:2]:
+            function(*inputs)
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            self.outputs = [function(*inputs) for inputs in self.calls]
+
+    def microseconds(self) -> float:
+        start = torch.cuda.Event(enable_timing=True)
+        end = torch.cuda.Event(enable_timing=True)
+        start.record()
+        self.graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) * 1e3 / len(self.calls)
+
+
+def time_together(recordings: dict[str, Recording]) -> dict[str, float]:
+    """In turns, so that whatever drifts on the card meets every column alike."""
+    rounds = [{name: r.microseconds() for name, r in recordings.items()} for _ in range(REPLAYS)]
+    warm = rounds[WARM_UP_REPLAYS:]
+    return {name: statistics.median(times[name] for times in warm) for name in recordings}
+
+
+def time_beside_copy(
+    recordings: dict[str, Recording], traffic: int, sets: int
+) -> dict[str, float]:
+    sources = [[torch.randn(max(traffic // 8, 1), device="cuda")] for _ in range(sets)]
+    by_kernel = Recording(lambda x: [x * 2], sources)
+    by_memcpy = Recording(lambda x: [x.clone()], sources)
+    figures = time_together({**recordings, "copy_us": by_kernel, "memcpy": by_memcpy})
+    figures["copy_us"] = min(figures["copy_us"], figures.pop("memcpy"))
+    return figures
 
 
 def set_count(specs: list[Spec]) -> int:
     """Enough sets of inputs to exceed four times the L2 cache."""
     cache_bytes: int = torch.cuda.get_device_properties(0).L2_cache_size
     return min(max(-(-4 * cache_bytes // sum(spec.nbytes for spec in specs)), 2), MOST_SETS)
-
-
-def microseconds(function: Definition, input_sets: list[list[Tensor]]) -> float:
-    calls = input_sets * -(-LEAST_CALLS // len(input_sets))
-    for inputs in input_sets[:2]:
-        function(*inputs)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        kept = [function(*inputs) for inputs in calls]  # so that no two calls share outputs
-    start = torch.cuda.Event(enable_timing=True)
-    end = torch.cuda.Event(enable_timing=True)
-    samples: list[float] = []
-    for _ in range(REPLAYS):
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        samples.append(start.elapsed_time(end) * 1e3 / len(kept))
-    return statistics.median(samples[WARM_UP_REPLAYS:])
-
-
-def copy_microseconds(traffic: int, sets: int) -> float:
-    sources = [[torch.randn(max(traffic // 8, 1), device="cuda")] for _ in range(sets)]
-    by_kernel = microseconds(lambda x: [x * 2], sources)
-    by_memcpy = microseconds(lambda x: [x.clone()], sources)
-    return min(by_kernel, by_memcpy)
 
 
 def validate(library: Library, row: Row, device: str) -> None:
@@ -140,8 +163,8 @@ def validate(library: Library, row: Row, device: str) -> None:
 def measure(
     library: Library, row: Row, peers: list[str], errors: bool, figures: dict[str, float]
 ) -> None:
-    """Adds each figure as it comes, so that a late failure leaves the earlier ones."""
     torch.manual_seed(0)
+    torch.compiler.reset()
     torch.cuda.empty_cache()
     specs = library.inputs(row.text)
     output_specs = library.outline(row.text)[0]
@@ -149,19 +172,17 @@ def measure(
     sets = set_count(specs)
     input_sets = [make_inputs(specs, "cuda") for _ in range(sets)]
     first = input_sets[0]
-    if row.kind == "variance":
-        first[0] += 10_000
 
     with make_sinter(library, row, output_specs) as sinter:
-        exact = in_float64(row.kind, first)
         outputs = sinter(*first, poison=True)
-        check(outputs, exact, first[0].dtype)
+        check(outputs, in_float64(row.kind, first), first[0].dtype)
         if errors:
-            figures["sinter_error"] = largest_error(outputs, exact)
-            figures["eager_error"] = largest_error(DEFINITIONS[row.kind](*first), exact)
-        del exact, outputs
+            draws = error_draws(row.kind, specs, outputs)
+            figures["sinter_error"] = largest_error(sinter, row.kind, draws)
+            figures["eager_error"] = largest_error(DEFINITIONS[row.kind], row.kind, draws)
+            del draws
+        recordings = {"sinter_us": Recording(sinter, input_sets)}
+        for peer in peers:
+            recordings[f"{peer}_us"] = Recording(make_peer(peer, row.kind), input_sets)
         traffic = input_bytes + sum(spec.nbytes for spec in output_specs)
-        figures["copy_us"] = copy_microseconds(traffic, sets)
-        figures["sinter_us"] = microseconds(sinter, input_sets)
-    for peer in peers:
-        figures[f"{peer}_us"] = microseconds(make_peer(peer, row.kind), input_sets)
+        figures.update(time_beside_copy(recordings, traffic, sets))

@@ -66,6 +66,8 @@ def measure(library: Library, row: Row, figures: dict[str, float]) -> None:
     traffic = sum(spec.nbytes * (1 if k % 4 == GRADIENT else 2) for k, spec in enumerate(specs))
     with peers.make_sinter(library, row, []) as sinter:
         check(sinter, states[0])
-        figures["copy_us"] = peers.copy_microseconds(traffic, sets)
-        figures["sinter_us"] = peers.microseconds(sinter, states)
-    figures["fused_us"] = peers.microseconds(make_fused(states[0]), states)
+        recordings = {
+            "sinter_us": peers.Recording(sinter, states),
+            "fused_us": peers.Recording(make_fused(states[0]), states),
+        }
+        figures.update(peers.time_beside_copy(recordings, traffic, sets))

@@ -59,6 +59,7 @@ def compile_job(job: Job) -> None:
     torch.cuda.synchronize()  # makes the context, which need not hold up the others
     with own_gpu():
         inputs = peers.make_inputs(specs, "cuda")
+    torch.compiler.reset()
     peers.make_peer(peer, kind)(*inputs)
     torch.cuda.synchronize()
     del inputs

@@ -48,8 +48,8 @@ class Sampler {
     const Sample a = draw(depth - 1);
     const Sample b = draw(static_cast<int>(below(depth)));
     const Sample d = extent();
-    const Sample quotient = {floorDiv(a.expr, d.expr), floorQuotient(a.value, d.value)};
-    const Sample rest = {floorMod(a.expr, d.expr), floorRemainder(a.value, d.value)};
+    Sample quotient = {floorDiv(a.expr, d.expr), floorQuotient(a.value, d.value)};
+    Sample rest = {floorMod(a.expr, d.expr), floorRemainder(a.value, d.value)};
     switch (below(10)) {
       case 0:
         return {a.expr - b.expr, a.value - b.value};

@@ -15,9 +15,9 @@ struct RowCase {
   enum class Width { Constant, Dynamic };
   using Definition = std::function<void(RowCase&)>;
 
-  RowCase(const Definition& define, Shape shape, DataType dtype = DataType::BFloat16,
+  RowCase(const Definition& define, const Shape& shape, DataType dtype = DataType::BFloat16,
           Width rowWidth = Width::Constant)
-      : sizes(std::move(shape)), type(dtype), width(rowWidth) {
+      : sizes(shape), type(dtype), width(rowWidth) {
     define(*this);
   }
 

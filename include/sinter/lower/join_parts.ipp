@@ -61,7 +61,10 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
     Statement& body = bodies.emplace_back(conditional({{}}));
     body.body() = std::move(parts[k].body);
     body.isolated = true;
-    if (!own.constant()) body.lets.push_back({own, {.scalar = block - starts[k]}});
+    if (own.constant()) continue;
+    Let& let = body.lets.emplace_back();
+    let.variable = own;
+    let.source.scalar = block - starts[k];
   }
   kernel.body.push_back(joining::dispatch(bodies, starts, block, 0, length(parts)));
 }

@@ -29,6 +29,12 @@ SINTER_DECL std::vector<bool> roundedWhenStored(const KernelPart& part, const Ke
   return rounded;
 }
 
+SINTER_DECL Source zeroOf(DataType dtype) {
+  Source zero;
+  zero.dtype = zero.as = dtype;
+  return zero;
+}
+
 SINTER_DECL Statement copyInto(const Element& result, DataType dtype, Source value) {
   return {.results = {result}, .operands = {std::move(value)}, .dtype = dtype};
 }
@@ -50,7 +56,7 @@ SINTER_DECL Statement unguarded(KernelPart& part, TensorId tensor) {
       for (const Operand& operand : operation.operands) {
         if (!operand.isIndex) choose(reader.atIndices(operand.condition), reader.value(operand));
       }
-      choose(1, {.dtype = dtype, .as = dtype});
+      choose(1, zeroOf(dtype));
       break;
     case OpKind::IndexCopy: {
       const Operand& rows = operation.operands[1];
