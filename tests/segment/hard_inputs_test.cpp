@@ -172,6 +172,27 @@ TEST_CASE("an index into an empty table reads as zero, and is reported") {
   CHECK(result.toHost<double>() == Values(result.numel(), 1));
 }
 
+TEST_CASE("a seed in a tensor draws as that number does, and may advance in the same call") {
+  Fusion byNumber;
+  const TensorView source = byNumber.input("x", f32, {dynamic});
+  byNumber.output(dropout(source, 0.5, byNumber.scalarInput("seed", DataType::Int64)));
+  Fusion byTensor;
+  const TensorView x = byTensor.input("x", f32, {dynamic});
+  const TensorView seed = byTensor.input("seed", DataType::Int64, {1});
+  byTensor.output(dropout(x, 0.5, seed));
+  byTensor.update(seed, seed + 1);
+
+  const Executable model = compiled(byNumber);
+  const Executable run = compiled(byTensor);
+  const Tensor ones = tensorOf({3000}, Values(3000, 1));
+  const Tensor state = tensorOf({1}, {7}, DataType::Int64);
+  const Values first = run({ones, state})[0].toHost<double>();
+  const Values second = run({ones, state})[0].toHost<double>();
+  CHECK((first == model({ones, 7})[0].toHost<double>()));
+  CHECK((second == model({ones, 8})[0].toHost<double>()));
+  CHECK((first != second));
+}
+
 TEST_CASE("running statistics are updated, in either order of axes") {
   Fusion fusion;
   const TensorView x = fusion.input("x", f32, {dynamic, dynamic, dynamic, dynamic});
