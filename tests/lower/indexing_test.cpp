@@ -90,6 +90,20 @@ TEST_CASE("a schedule passes through reshapes in both directions") {
   CHECK_THAT(fusion, MatchesReference({noise({GENERATE(0, 1, 11), 12})}));
 }
 
+TEST_CASE("a reshape takes the loops of a producer that merges a broadcast") {
+  Fusion fusion;
+  const TensorView inlined = exp(fusion.input("x", f32, {25, 5, 1}));
+  const TensorView flat = reshape(inlined, {125, 1});
+  const bool isRead = GENERATE(false, true);
+  const TensorView y = isRead ? flat + 1 : flat;
+  fusion.output(y);
+  inlined.merge(1).merge(0).split(0, 16);
+  MaxRootDomainInfoSpanningTree(inlined, SetSelector({flat}))
+      .traverse(TransformPropagator(inlined));
+  inlined.inlineAt(2);
+  CHECK_THAT(fusion, MatchesReference({noise({25, 5, 1})}));
+}
+
 TEST_CASE("an unswitched loop has one copy without guards") {
   Fusion fusion;
   const TensorView y = fusion.input("x", f32, {dynamic, dynamic}) + 1;

@@ -157,7 +157,18 @@ SINTER_DECL void LoopFrame::collectBounds() {
 }
 
 SINTER_DECL Expr LoopFrame::index(AxisId axis) const {
-  return graph_[axis].isBroadcast() ? 0 : known_.at(loops_.terms.classOf(axis));
+  if (graph_[axis].isBroadcast()) return 0;
+  Terms& terms = loops_.terms;
+  if (const auto found = known_.find(terms.classOf(axis)); found != known_.end())
+    return found->second;
+  // The loops of an inlined producer can lead to a reshape's root axes past its logical ones.
+  const Transform& transform = graph_[graph_[axis].definition];
+  const Expr first = index(transform.inputs[0]);
+  if (transform.kind == TransformKind::Merge) {
+    return first * terms.extentOf(terms.of(transform.inputs[1])) + index(transform.inputs[1]);
+  }
+  const Expr inner = terms.extentOf(terms.of(transform.outputs[1]));
+  return axis == transform.outputs[0] ? floorDiv(first, inner) : floorMod(first, inner);
 }
 
 SINTER_DECL Expr LoopFrame::promotedIndex(AxisId axis) const {
@@ -173,6 +184,24 @@ SINTER_DECL LoopFrame::Locator::Locator(const LoopFrame& reader, TensorId produc
   const std::vector<AxisId> visible = graph.visibleAxes(producer);
   for (int k = 0; k < length(visible); ++k) {
     if (!graph[visible[k]].isBroadcast()) known_[terms.classOf(visible[k])] = indices[k];
+  }
+  // For the same reason the producer's loops may be terms over the root axes of a reshape.
+  const std::vector<TransformId> reshaping =
+      graph.transformsBetween(graph[producer].root, graph[producer].logical);
+  for (auto id = reshaping.rbegin(); id != reshaping.rend(); ++id) {
+    const Transform& transform = graph[*id];
+    const auto isKnown = [&](AxisId axis) { return known_.contains(terms.classOf(axis)); };
+    if (graph[transform.inputs[0]].isReduction() ||
+        !std::ranges::all_of(transform.outputs, isKnown))
+      continue;
+    const Expr first = known_.at(terms.classOf(transform.outputs[0]));
+    const bool merges = transform.kind == TransformKind::Merge;
+    const AxisId minor = merges ? transform.inputs[1] : transform.outputs[1];
+    const Expr extent = terms.extentOf(terms.of(minor));
+    known_.try_emplace(
+        terms.classOf(transform.inputs[0]),
+        merges ? floorDiv(first, extent) : first * extent + known_.at(terms.classOf(minor)));
+    if (merges) known_.try_emplace(terms.classOf(minor), floorMod(first, extent));
   }
   for (const TransformId id :
        graph.transformsBetween(graph[producer].logical, graph[producer].loop)) {
