@@ -5,6 +5,7 @@
 
 #include "exec/fixtures.hpp"
 #include "sinter/exec/variant_cache.hpp"
+#include "sinter/harness/catch2.hpp"
 #include "sinter/schedulers/trial.hpp"
 #include "sinter/support/dump.hpp"
 
@@ -236,6 +237,34 @@ TEST_CASE("SINTER_DUMP shows the fusion, the plan, the code, the launch and its 
   CHECK_THAT(text, has("== fusion") && has("== plan") && has("(manual)") && has("__global__") &&
                        has("grid 5x1x1") && has("Float32[5], strides [1]") && has("bytes, zeroed"));
   CHECK(dumpOf("", [&] { makePlan(fusion, {x}, Target::h100()); }).empty());
+}
+
+TEST_CASE("SINTER_DUMP shows the loops, NVRTC's options and the PTX") {
+  Fusion fusion;
+  fusion.output(exp(fusion.input("x", f32, {dynamic})));
+  const std::vector<ArgumentSpec> specs = {TensorSpec{f32, {5}}};
+  bool compiles = false;
+  const std::string text = dumpOf(
+      "kernel,options,ptx", [&] { compiles = harness::CompilesWithNvrtc(specs).match(fusion); });
+  CHECK(compiles);
+  CHECK_THAT(text, has("== kernel") && has("== options") && has("sm_80") && has(".entry"));
+}
+
+TEST_CASE("an expanded output keeps its stride of 0 on later calls") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const TensorView y = expand(broadcast(x * 2, {0}), {3, -1});
+  fusion.output(y);
+  if (GENERATE(false, true)) inlineMost(fusion);
+  const Executable run = compiled(fusion);
+  for (const int size : {5, 5, 9, 5}) {
+    const Tensor input = counting({size});
+    const Tensor output = run({input})[0];
+    CHECK(output.sizes() == Shape{3, size});
+    CHECK(output.strides() == Shape{0, 1});
+    const harness::Report report = harness::validate(fusion, {input}, run);
+    CHECK(report.message == "");
+  }
 }
 
 TEST_CASE("a trial makes the automatic path take another candidate, while it lasts") {

@@ -208,6 +208,13 @@ TEST_CASE("indices have 32 bits exactly while every offset and padded extent fit
   CHECK(bits(1000, -3'000'000) == 64);
 }
 
+TEST_CASE("a launch that is too large names the kernel if its results have no names") {
+  Fusion fusion;
+  fusion.output(exp(fusion.input("x", DataType::Float32, {dynamic})).parallelize(0, TIDx));
+  const auto plan = [&] { codeOf(fusion, {TensorSpec{DataType::Float32, {1025}}}); };
+  CHECK_THAT(messageOf<ArgumentError>(plan), has("the kernel `manual_exp` cannot"));
+}
+
 TEST_CASE("users' names reach the source as identifiers, whatever they hold") {
   Fusion fusion;
   const TensorView x = fusion.input("int", f32, {dynamic});

@@ -199,3 +199,39 @@ TEST_CASE("a bulk copy moves runs of any length and alignment") {
   CHECK_THROWS_AS(makePlan(fusion, {TensorSpec{DataType::Float16, {8, 37}}}, Target::a100()),
                   LimitError);
 }
+
+TEST_CASE("a bulk copy waits for a lone reader before it loads the next tile") {
+  if (lacksSm90()) return;
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic, dynamic});
+  fusion.output(x * 2);
+  fusion.output((fusion.input("w", f32, {32}) + 1).parallelize(0, TIDx));
+  x.cacheAfter().setMemoryType(MemoryType::Shared).parallelize(1, Bulk).inlineAt(1);
+  CHECK_THAT(fusion, MatchesReference({noise({4, 7}), noise({32})}));
+}
+
+TEST_CASE("an update is written in place only if inlining computes it once") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const TensorView step = exp(fusion.input("g", f32, {dynamic}));
+  const TensorView wide = fusion.input("w", f32, {dynamic, dynamic}) + step;
+  fusion.update(x, x * 2 + step);
+  fusion.output(wide);
+  std::size_t kernels = 2;
+  SECTION("inside the loop of a larger tensor") { inlineMost(fusion); }
+  SECTION("in threads that run over a larger tensor") {
+    wide.merge(0).split(0, 4).parallelize(0, BIDx).parallelize(1, TIDx);
+    propagateTransforms(wide);
+    parallelizeAllLike(wide);
+    inlineMost(fusion);
+  }
+  SECTION("around the loop of a larger tensor") {
+    wide.reorder({{0, 1}});
+    propagateTransforms(wide);
+    inlineMost(fusion);
+    kernels = 1;
+  }
+  CHECK_THAT(fusion, MatchesReference({noise({5}), noise({5}, f32, 2), noise({3, 5})}));
+  const TensorSpec row{f32, {5}};
+  CHECK(codeOf(fusion, {row, row, TensorSpec{f32, {3, 5}}}).plan.kernels.size() == kernels);
+}

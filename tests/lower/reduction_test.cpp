@@ -91,6 +91,15 @@ TEST_CASE("a cluster reduces through shared memory") {
   CHECK_THAT(fusion, MatchesReference({noise({3, 250})}));
 }
 
+TEST_CASE("a reduction over a cluster is refused in a wider grid") {
+  Fusion fusion;
+  const TensorView total = sum(fusion.input("x", f32, {4}), {0}).setName("total");
+  const TensorView y = fusion.input("y", f32, {GENERATE(std::int64_t{8}, dynamic)}) + total;
+  fusion.output(y.parallelize(0, BIDx));
+  total.parallelize(0, BIDx).axis(0).cluster();
+  CHECK_THAT(refusalOf(fusion), has("`total`") && has("cluster of 4"));
+}
+
 TEST_CASE("a grid reduction finishes in the last block, with the same bits on every run") {
   const ParallelType rows = GENERATE(Serial, Unswitch, BIDy);
   Fusion fusion;

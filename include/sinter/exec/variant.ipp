@@ -111,12 +111,15 @@ SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
     }
     std::vector<std::string> written;
     for (const Parameter& parameter : launch.parameters) {
-      if (parameter.written) written.push_back(concat("`", parameter.name, "`"));
+      if (parameter.written && !parameter.name.empty()) {
+        written.push_back(concat("`", parameter.name, "`"));
+      }
     }
-    fail<ArgumentError>(where,
-                        concat("the kernel that writes ", join(written, ", "),
-                               " cannot be launched for these sizes: ", *refusal),
-                        "split the axis so that this part is bounded, or bind it to BIDx");
+    const std::string which = written.empty() ? concat("`", launch.entry, "`")
+                                              : concat("that writes ", join(written, ", "));
+    fail<ArgumentError>(
+        where, concat("the kernel ", which, " cannot be launched for these sizes: ", *refusal),
+        "split the axis so that this part is bounded, or bind it to BIDx");
   }
 }
 

@@ -115,9 +115,12 @@ class ReadCheck {
       }
     }
     const bool everyThreadReads = part_.definitionOf(reader_).kind == OpKind::Reduction;
+    const bool everyThreadWrites = std::ranges::any_of(graph_[producer_].loop, [&](AxisId axis) {
+      return loops[axis].type == ParallelType::Bulk;
+    });
     for (const ParallelType type : LaunchExtents::types) {
       if (hasOneWriter(part_, producer_, type) &&
-          (everyThreadReads || !hasOneWriter(part_, reader_, type))) {
+          (everyThreadReads || everyThreadWrites || !hasOneWriter(part_, reader_, type))) {
         extend(type);
       }
     }

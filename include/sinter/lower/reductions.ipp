@@ -176,6 +176,11 @@ class Builder {
                     axisName(graph_, loop.tensor, loop.axis)),
              "inline its producers left of its first reduction axis");
     }
+    if (spread_.clustered && loops_.launch[ParallelType::BIDx] != loops_.clusterSize) {
+      refuse(concat("crosses the blocks of a cluster of ", loops_.clusterSize,
+                    ", but the kernel also binds BIDx to an axis that may be longer"),
+             "give every BIDx axis the extent of the cluster, or use no cluster");
+    }
     if (grouped > 0 && !spread_.crossesBlocks()) {
       refuse("has a Group axis, but does not cross blocks",
              "use Unroll, which groups within a block");

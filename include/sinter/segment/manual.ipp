@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <unordered_set>
+#include <utility>
 
 #include "sinter/analysis/axis_map.hpp"
 #include "sinter/kernel/launch.hpp"
 #include "sinter/lower/lower.hpp"
+#include "sinter/lower/passes.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/manual.hpp"
 #include "sinter/support/error.hpp"
@@ -97,7 +100,32 @@ class InPlaceJudge {
         derived.insert(tensor);
       }
     }
-    return true;
+    derived.erase(input);
+    return std::ranges::none_of(derived, [&](TensorId tensor) { return isRepeated(tensor); });
+  }
+
+  /// Whether inlining computes each element several times, so that a later time would read what an
+  /// earlier one wrote. A producer that it shares with a larger tensor is enough for that.
+  bool isRepeated(TensorId tensor) const {
+    if (!lowered_) {
+      lowered_ = std::make_unique<KernelPart>(KernelPart{graph_});
+      for (const Update& update : std::exchange(lowered_->graph.updates, {})) {
+        lowered_->graph.outputs.push_back(update.value);
+      }
+      analyzeLoops(*lowered_);
+    }
+    Loops& loops = *lowered_->loops;
+    std::vector<int> own;
+    for (const AxisId axis : lowered_->graph[tensor].loop) {
+      // Lowering computes it elsewhere.
+      if (loops.classOf(axis) < 0) return true;
+      if (lowered_->graph[axis].isBroadcast()) continue;
+      if (loops.terms[loops[axis].term].exact != loops.terms.classOf(axis)) return true;
+      own.push_back(loops.classOf(axis));
+    }
+    return std::ranges::any_of(loops.nestOf(tensor), [&](int place) {
+      return !contains(own, place) && loops.classes[place].extent != 1;
+    });
   }
 
   const Graph& graph_;
@@ -105,6 +133,7 @@ class InPlaceJudge {
   std::vector<unsigned> bound_;  // by tensor: the block and thread types that divide its elements
   std::unordered_map<AxisId, unsigned> shared_;
   unsigned launched_ = 0;
+  mutable std::unique_ptr<KernelPart> lowered_;  // made when it is first needed
 };
 
 /// The kernel writes each element of an expanded axis once, and not all along it.
