@@ -19,7 +19,8 @@ TEST_CASE("large operands move in whole vectors, whatever the length of their ro
   const Inspection code = c.code();
   CHECK_THAT(code.plan, HasKernelCount(1));
   CHECK_THAT(code.plan, IsScheduledBy("pointwise"));
-  CHECK_THAT(code.plan.kernels[0].parameters, has("breakPoint=1"));
+  CHECK_THAT(code.plan.kernels[0].parameters,
+             has(columns == 8192 ? "breakPoint=0" : "breakPoint=1"));
   CHECK(widestAccess(code, "x") == 16);
   CHECK(widestAccess(code, "y") == 16);
 }
@@ -112,6 +113,7 @@ TEST_CASE("automatic schedules for a device that the problem fills are right") {
   const std::int64_t columns = GENERATE(512, 127);
   Target tiny = Target::h100();
   tiny.smCount = 1;
+  tiny.l2Bytes = 1024;
   FusionCase c;
   const TensorView x = c.random("x", {270, columns}, bf16);
   c.fusion.output(geluTanh(x + c.random("bias", {columns}, bf16)));
@@ -156,7 +158,7 @@ TEST_CASE("pointwise parameters are printed, listed and checked") {
       pointwiseCandidates(c.fusion, c.specs, Target::h100());
   CHECK(listed.size() >= 4);
   CHECK(listed[0] == pointwiseParams(c.fusion, c.specs, Target::h100()));
-  CHECK_THAT(toString(listed[0]), has("threads=128 vectorWidth=4 unroll=2"));
+  CHECK_THAT(toString(listed[0]), has("threads=128 vectorWidth=4 unroll=1"));
   CHECK_THAT(messageOf<ScheduleError>(
                  [&] { schedulePointwise(c.fusion, c.specs, Target::h100(), {.vectorWidth = 3}); }),
              has("`vectorWidth` must be a power of two"));

@@ -70,6 +70,22 @@ TEST_CASE("the pieces of a cat write their slices side by side") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("the slices of one tensor take turns, and the last round may be short") {
+  Fusion fusion;
+  const TensorView a = fusion.input("a", f32, {dynamic, 256});
+  const TensorView b = fusion.input("b", f32, {dynamic, 768});
+  fusion.output(cat({exp(a), b * 2}, 1));
+  const Device device = Device::preferred();
+  for (const std::int64_t rows : {1, 2, 7, 20}) {
+    const std::vector<Argument> arguments = {Tensor::randn(device, f32, {rows, 256}, 1),
+                                             Tensor::randn(device, f32, {rows, 768}, 2)};
+    CHECK_THAT(fusion, MatchesReference(arguments));
+  }
+  CHECK_THAT(
+      loopNest(fusion, {TensorSpec{f32, {7, 256}}, TensorSpec{f32, {7, 768}}}, Target::h100()),
+      has("blockIdx.x % 4"));
+}
+
 TEST_CASE("reductions write straight into a cat") {
   FusionCase c;
   const TensorView a = sum(c.random("a", {3, 50}), {1});

@@ -16,6 +16,13 @@ Tensor floats(const Shape& sizes, const std::vector<float>& values) {
 
 }  // namespace
 
+TEST_CASE("a sum of squares that just fits does not overflow on the way", "[segment]") {
+  FusionCase c;
+  const TensorView x = c.add("x", floats({4, 2}, {1e19F, 0, -9e18F, 1, -9e18F, 2, -9e18F, 3}));
+  c.fusion.output(welford(x, {0}).m2);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("an infinite gradient may meet a slope that underflows", "[segment]") {
   FusionCase c;
   const TensorView gradient = c.add("gradient", floats({3}, {infinity, -infinity, infinity}));

@@ -28,6 +28,20 @@ TEST_CASE("an optimizer step over many tensors is one launch with no temporary")
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a residual and its norm are both updated in place") {
+  FusionCase c;
+  const Shape sizes = {5, GENERATE(64, 37, 1001, 20000)};
+  const TensorView x = c.random("x", sizes, bf16);
+  const TensorView residual = c.random("residual", sizes, bf16);
+  const TensorView total = x + residual;
+  c.fusion.update(residual, total);
+  c.fusion.update(x, rmsNorm(total, c.random("weight", {sizes[1]}, bf16)));
+  const Plan plan = c.plan();
+  CHECK_THAT(plan, HasKernelCount(1));
+  CHECK(plan.intermediateBytes == 0);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("an update is staged unless each element is read by its writer alone") {
   const bool byHand = GENERATE(false, true);
   FusionCase c;

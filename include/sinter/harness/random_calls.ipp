@@ -128,6 +128,7 @@ SINTER_DECL std::vector<RandomCall> elementwiseCalls() {
       SINTER_VALUE(Elementwise, "addSize", a.t(0) + a.t(0).size(a.n(0))),
       SINTER_VALUE(Elementwise, "iotaLike", a.t(0) + iotaLike(a.t(0), a.n(0))),
       SINTER_VALUE(Elementwise, "iota", a.t(0) - iota(a.fusion(0), a.t(0).size(-1))),
+      SINTER_VALUE(Elementwise, "dropout by a tensor seed", dropout(a.t(0), a.eighths(0), a.t(1))),
       SINTER_VALUE(Elementwise, "dropout", dropout(a.t(0), a.eighths(0), a.n(1))),
       SINTER_VALUE(Elementwise, "uniformLike", uniformLike(a.t(0), a.scalar(0))),
       SINTER_VALUE(Elementwise, "normalLike", normalLike(a.t(0), a.t(1))),

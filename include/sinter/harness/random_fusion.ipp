@@ -264,6 +264,9 @@ SINTER_DECL void FusionDrawer::addSpecialElementwise(int x) {
     add({call, {x}, {draft_.addScalar(type, isFloating(type) ? -1.25 : 3)}});
   } else if (call == "dropout") {
     add({call, {floating(x)}, {dice_.pick({0, 1, 4, 4, 8}), dice_.below(100)}});
+  } else if (call == "dropout by a tensor seed") {
+    const int values = floating(x);
+    add({call, {values, input({}, DataType::Int64)}, {dice_.pick({1, 4})}});
   } else if (call == "uniformLike") {
     add({call, {floating(x)}, {draft_.addScalar(DataType::Int64, dice_.below(100))}});
   } else if (call == "normalLike") {
@@ -542,7 +545,7 @@ SINTER_DECL void FusionDrawer::draw() {
       addReduction(values_.back(), isNormalization);
     }
   }
-  if (!isScheduled_ && dice_.percent(25)) addUpdate(recentValue());
+  if (dice_.percent(isScheduled_ ? 10 : 25)) addUpdate(recentValue());
   addOutputs();
   draft_.rewind(draft_.stepCount());
 }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <numeric>
+
 #include "sinter/lower/passes.hpp"
+#include "sinter/scalar/tape.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter::detail {
@@ -17,6 +20,28 @@ SINTER_DECL Statement dispatch(std::vector<Statement>& bodies, const std::vector
   Statement choice = conditional(std::move(halves));
   choice.isolated = true;
   return choice;
+}
+
+/// The blocks that each part gets in one round, if the parts are to take turns. That is for the
+/// slices of one tensor, whose rows then reach memory whole rather than in a pass for each part.
+SINTER_DECL std::optional<std::vector<std::int64_t>> turnsOf(const std::vector<KernelPart>& parts,
+                                                             const std::vector<Expr>& grids) {
+  constexpr std::int64_t longestRound = 128;
+  constexpr std::int64_t roundSize = 1 << 16;  // for every size, so that no grid is rounded up
+  const auto destination = [](const KernelPart& part) {
+    return part.storage[part.graph.outputs[0].value].buffer;
+  };
+  std::vector<std::int64_t> turns;
+  std::int64_t unit = 0;
+  for (int k = 0; k < length(parts); ++k) {
+    if (destination(parts[k]) != destination(parts[0])) return std::nullopt;
+    turns.push_back(evaluate(grids[k], [&](const Symbol&) { return roundSize; }).integer);
+    if (turns.back() < 1) return std::nullopt;
+    unit = std::gcd(unit, turns.back());
+  }
+  std::int64_t round = 0;
+  for (std::int64_t& turn : turns) round += std::min(turn /= unit, longestRound + 1);
+  return round <= longestRound ? std::optional(turns) : std::nullopt;
 }
 
 }  // namespace joining
@@ -41,32 +66,51 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
     return;
   }
 
-  std::vector<Expr> starts = {0};
+  std::vector<Expr> grids;
   for (const KernelPart& part : parts) {
     const std::array<Expr, 3> grid = part.loops->launch.grid();
     invariant(grid[1] == 1 && grid[2] == 1 && !signature.cooperative &&
                   signature.zeroedBytes == 0 && part.loops->clusterSize == 1,
               "a part that needs the whole grid was put beside another");
-    starts.push_back(starts.back() + facts.specialize(grid[0]));
+    grids.push_back(facts.specialize(grid[0]));
   }
-  signature.grid[0] = starts.back();
-  const Expr block = variable(SymbolKind::Block, 0, starts.back());
+  // Without turns there is one round, in which each part has all its blocks.
+  std::vector<Expr> shares = grids;
+  Expr rounds = 1;
+  if (const auto turns = joining::turnsOf(parts, grids)) {
+    const std::vector<Expr> each(turns->begin(), turns->end());
+    Expr needed = 1;
+    for (int k = 0; k < length(parts); ++k) needed = maxOf(needed, ceilDiv(grids[k], each[k]));
+    if (facts.holds(lessEqual((needed - 2) * sumOf(each), sumOf(grids)))) {
+      shares = each;
+      rounds = needed;
+    }
+  }
+  std::vector<Expr> starts = {0};
+  for (const Expr& share : shares) starts.push_back(starts.back() + share);
+  signature.grid[0] = rounds * starts.back();
+  const Expr block = variable(SymbolKind::Block, 0, signature.grid[0]);
+  const Expr round = rounds == 1 ? 0 : floorDiv(block, starts.back());
+  const Expr place = rounds == 1 ? block : floorMod(block, starts.back());
+
   std::vector<Statement> bodies;
   for (int k = 0; k < length(parts); ++k) {
-    const Expr own = variable(SymbolKind::Loop, kernel.variableCount++, starts[k + 1] - starts[k]);
+    const Expr own = variable(SymbolKind::Loop, kernel.variableCount++, grids[k]);
     Rewriter toOwn = Rewriter::ofSymbols([&](const Symbol& symbol) {
       return symbol.kind == SymbolKind::Block ? std::optional(own) : std::nullopt;
     });
     rewriteIndices(parts[k].body, std::ref(toOwn));
-    Statement& body = bodies.emplace_back(conditional({{}}));
+    const Expr number = round * shares[k] + place - starts[k];
+    Statement& body =
+        bodies.emplace_back(conditional({Branch(rounds == 1 ? 1 : less(number, grids[k]))}));
     body.body() = std::move(parts[k].body);
     body.isolated = true;
     if (own.constant()) continue;
     Let& let = body.lets.emplace_back();
     let.variable = own;
-    let.source.scalar = block - starts[k];
+    let.source.scalar = number;
   }
-  kernel.body.push_back(joining::dispatch(bodies, starts, block, 0, length(parts)));
+  kernel.body.push_back(joining::dispatch(bodies, starts, place, 0, length(parts)));
 }
 
 }  // namespace sinter::detail

@@ -15,31 +15,32 @@ class Writer {
   Writer(Kernel& kernel, const Statement& accumulate, ShortReduction& made, DataType type)
       : kernel_(kernel), accumulate_(accumulate), made_(made), type_(type) {}
 
-  /// Sums the distances from the first element, and their squares. As that element is one of a
-  /// few, the two cannot cancel by much.
+  /// Finds the mean from the distances to the first element, and then sums centred squares.
   void welford(const Source& x, std::span<const Element> results) {
     const Element origin = zeroed("origin");
     const Element sum = zeroed("distances");
-    const Element squares = zeroed("squares");
     const Element count = zeroed("count");
-    const Element gap = declare("gap", type_, made_.results, made_.result);
+    const Element gap = perElement("gap", number(0));
+    const Element exists = perElement("exists", number(0));
     const Element term = declare("term", type_, made_.results, made_.result);
     const Element first = declare("first", DataType::Bool, made_.results, made_.result);
     step(assign(term, Op::Copy, {x}));
     step(assign(first, Op::Equal, {read(count), number(0)}));
     step(assign(origin, Op::Where, {read(first), read(term), read(origin)}));
     step(assign(gap, Op::Sub, {read(term), read(origin)}));
+    step(assign(exists, Op::Copy, {number(1)}));
     step(assign(sum, Op::Add, {read(sum), read(gap)}));
-    step(assign(term, Op::Mul, {read(gap), read(gap)}));
-    step(assign(squares, Op::Add, {read(squares), read(term)}));
     step(assign(count, Op::Add, {read(count), number(1)}));
     append(made_.finish, Block{assign(results[2], Op::Cast, {read(count)}),
                                assign(count, Op::Maximum, {read(count), number(1)}),
                                assign(term, Op::Reciprocal, {read(count)}),
-                               assign(gap, Op::Mul, {read(sum), read(term)}),
-                               assign(results[0], Op::Add, {read(origin), read(gap)}),
-                               assign(term, Op::Mul, {read(sum), read(gap)}),
-                               assign(results[1], Op::Sub, {read(squares), read(term)})});
+                               assign(sum, Op::Mul, {read(sum), read(term)}),
+                               assign(results[0], Op::Add, {read(origin), read(sum)})});
+    append(made_.finish,
+           made_.forEach({assign(term, Op::Sub, {read(gap), read(sum)}),
+                          assign(term, Op::Mul, {read(term), read(exists)}),
+                          assign(term, Op::Mul, {read(term), read(term)}),
+                          assign(results[1], Op::Add, {read(results[1]), read(term)})}));
   }
 
   /// Takes the powers of the elements once their maximum is known. Beside an infinite maximum the
@@ -88,11 +89,8 @@ class Writer {
  private:
   /// Keeps every element, and their `op` in `extreme`. One that is missing is that op's identity.
   Element hold(const Source& x, const Element& extreme, Op op) {
-    const Element held = declare("held", type_, made_.results * made_.elements,
-                                 made_.result * made_.elements + made_.element);
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    const Source none = real(op == Op::Maximum ? -infinity : infinity);
-    append(made_.start, made_.forEach({assign(held, Op::Copy, {none})}));
+    const Element held = perElement("held", real(op == Op::Maximum ? -infinity : infinity));
     step(assign(held, Op::Copy, {x}));
     step(assign(extreme, op, {read(extreme), read(held)}));
     return held;
@@ -103,6 +101,13 @@ class Writer {
         kernel_.buffers.add({.name = name, .type = type, .size = size, .written = true});
     made_.declarations.push_back({.kind = StatementKind::Declare, .results = {{buffer}}});
     return {buffer, index};
+  }
+
+  Element perElement(const char* name, const Source& ifMissing) {
+    const Element each = declare(name, type_, made_.results * made_.elements,
+                                 made_.result * made_.elements + made_.element);
+    append(made_.start, made_.forEach({assign(each, Op::Copy, {ifMissing})}));
+    return each;
   }
 
   Element zeroed(const char* name) {

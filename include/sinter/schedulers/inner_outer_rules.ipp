@@ -155,6 +155,12 @@ SINTER_DECL InnerOuterParams chooseInnerOuter(const RowPasses& rows) {
   const bool idles =
       rows.longestRow() * usual.rowsPerBlock <= std::int64_t{blockThreads} * usualColumns * 3 / 4;
   const bool isWide = rows.hasFixedLength && usual.threads > warp && sumBytes(rows) <= 8;
+  // A block that a row fills passes its barriers half as often if it takes two at a time.
+  if (isWide && !idles && usual.rowsPerBlock == 1 && rows.heldBytes <= 4 &&
+      rows.longestRow() <= std::int64_t{blockThreads} * usualColumns) {
+    const Params paired = paramsFor(rows, usualColumns, 1, 2);
+    if (paired.stages > 1 && !checkInnerOuter(rows, paired)) return paired;
+  }
   const Params wider = idles && isWide ? paramsFor(rows, usualColumns * 3 / 2, 1, 1) : usual;
   return checkInnerOuter(rows, wider) ? usual : wider;
 }

@@ -80,6 +80,7 @@ class Chooser {
     if (isKnown() && rowBytes_ <= registerRowBytes * (isNarrow() ? 2 : 1)) {
       return inRegisters(stepsInRegisters(), 1);
     }
+    if (isNarrow() && hasWeights() && wantsBulk() && rowBytes_ > sliceBytes) return inShortSlices();
     const int slice = isNarrow() && !hasWeights() ? 3 * sliceBytes / 2 : sliceBytes;
     return inShared(rowBytes_ <= blockRowBytes ? 1 : clusterFor(slice), 1);
   }
@@ -233,6 +234,17 @@ class Chooser {
       params.residentBlocks =
           static_cast<int>(std::clamp<std::int64_t>(blocks, 1, 3 * mostThreads / 2 / threads));
     }
+    return fitsShared(rows_, params) ? params : tightest();
+  }
+
+  /// Weights that come element by element need many small blocks to hide their latency.
+  Params inShortSlices() const {
+    constexpr int shortSlice = 3 * sliceBytes / 4;
+    Params params = inShared(clusterFor(shortSlice), 1);
+    params.threads =
+        rowBytes_ > params.clusterSize * shortSlice * 5 / 6 ? mostThreads / 2 : mostThreads / 4;
+    params.unroll = 16;
+    params.residentBlocks = 0;
     return fitsShared(rows_, params) ? params : tightest();
   }
 

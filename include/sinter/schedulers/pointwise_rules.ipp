@@ -13,8 +13,8 @@ namespace sinter::detail {
 namespace pointwise_rules {
 
 inline constexpr int vectorBytes = 16;
-/// What each thread should have on its way from memory, for a full SM to have 64 KB. More measures
-/// slower, and takes longer to compile.
+/// What a thread with narrow loads should have on its way from memory. One whole vector is enough:
+/// more steps spread a wave of blocks over more pages of memory, and measure slower.
 inline constexpr int bytesInFlight = 32;
 inline constexpr int unrollForReuse = 2;
 inline constexpr int mostBytesHeld = 512;
@@ -117,6 +117,7 @@ class Chooser {
   }
 
   int unrollForLatency() const {
+    if (bytesPerStep() >= vectorBytes) return 1;
     const int most = params_.vectorWidth == 1 ? mostUnroll : mostUnroll / 2;
     const auto steps = static_cast<unsigned>(std::clamp(bytesInFlight / bytesPerStep(), 1, most));
     return static_cast<int>(std::bit_floor(steps));
@@ -144,6 +145,10 @@ class Chooser {
               lessEqual(longRowVectors * params_.vectorWidth, countOf(point, rank)))) {
         continue;
       }
+      // Whole vectors that stay in the L2 cache are cheaper to load again than to keep.
+      const Expr cached = countOf(point, rank) * saved;
+      if (!periodic && problem_.facts.holds(lessEqual(cached, problem_.target.l2Bytes / 4)))
+        continue;
       best = point;
       mostSaved = saved;
     }

@@ -30,6 +30,7 @@ namespace transpose_schedule {
 inline constexpr int mostThreads = 1024;
 inline constexpr int largestTile = 256;
 inline constexpr int vectorBytes = 16;
+inline constexpr int vectorsInLine = 8;
 
 SINTER_DECL Refusal checkParams(const Problem& problem, const TileAxes& axes,
                                 const TransposeParams& params) {
@@ -138,7 +139,10 @@ class Tiler {
     if (crossed) tensor.reorder({{rows, rows + 1}, {rows + 1, rows}});
     tensor.split(rows + 1, params_.vectorWidth).split(rows, params_.vectorWidth);
     if (swizzled) tensor.swizzle(SwizzleType::XOR, rows, rows + 2);
-    mergeAxes(tensor, rows, 3);
+    // A warp that took more than one line of a row would meet each bank twice.
+    const bool isWide = params_.tile / params_.vectorWidth > vectorsInLine;
+    if (isWide) tensor.split(rows + 2, vectorsInLine).reorder({{rows + 2, rows + 1}});
+    mergeAxes(tensor, rows, isWide ? 4 : 3);
     tensor.split(rows, params_.threads).parallelize(rows + 1, ParallelType::TIDx);
     if (swizzled && crossed) tensor.parallelize(rows, ParallelType::Unroll);
   }

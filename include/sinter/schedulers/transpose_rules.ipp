@@ -120,6 +120,15 @@ SINTER_DECL std::vector<TransposeParams> listTranspose(const Problem& problem,
   constexpr int threads = 128;
   std::vector<TransposeParams> candidates = {
       fitted(large ? 2 * smallestTile : smallestTile, large ? 2 * threads : threads)};
+  // Rows of two lines are a few percent faster still, where many such tiles are full.
+  const int twoLines = std::clamp(2 * lineBytes / narrowest, smallestTile, 4 * smallestTile);
+  if (width * narrowest >= vectorBytes / 2 && fits(twoLines) &&
+      problem.facts.holds(allOf(
+          {lessEqual(4 * twoLines, problem.extents[axes.direct]),
+           lessEqual(4 * twoLines, problem.extents[axes.crossed]),
+           lessEqual(problem.target.smCount * 8 * twoLines * twoLines, problem.elements())}))) {
+    candidates[0] = fitted(twoLines, 4 * threads);
+  }
   for (int tile = smallestTile; tile <= 4 * smallestTile && fits(tile); tile *= 2) {
     for (const int count : {threads, 2 * threads, 4 * threads}) {
       if (tile * tile <= count * 64) addCandidate(candidates, fitted(tile, count));
