@@ -199,6 +199,26 @@ TEST_CASE("a wrong axis, type or handle is refused, with the line", "[dsl]") {
 }
 // clang-format on
 
+TEST_CASE("a type error says which kind of type would do", "[dsl]") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {3});
+  const TensorView k = fusion.input("k", i64, {3});
+  CHECK_THAT(messageOf<DefinitionError>([&] { geluBackward(k, k); }), has("a floating type"));
+  CHECK_THAT(messageOf<DefinitionError>([&] { shiftLeft(x, 1); }), has("an integer type"));
+}
+
+TEST_CASE("a call must give ceilDiv a positive divisor", "[dsl]") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  fusion.output(x * ceilDiv(x.size(0), fusion.scalarInput("k", i64)));
+  const auto plan = [&](std::int64_t size, int k) {
+    return makePlan(fusion, {TensorSpec{f32, {size}}, k}, Target::h100());
+  };
+  CHECK(plan(5, 2).kernels.size() == 1);
+  CHECK(plan(0, 0).kernels.empty());
+  CHECK_THAT(messageOf<ArgumentError>([&] { plan(5, -1); }), has("divisor -1 is not positive"));
+}
+
 TEST_CASE("a fusion past a limit gets a LimitError", "[dsl]") {
   Fusion fusion;
   TensorView x = fusion.input("x", f32, {});

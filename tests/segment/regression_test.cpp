@@ -23,6 +23,13 @@ TEST_CASE("a sum of squares that just fits does not overflow on the way", "[segm
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a zero gradient times a slope that underflows is a zero of either sign", "[segment]") {
+  FusionCase c;
+  const TensorView gradient = c.add("gradient", floats({2}, {0, 0}));
+  c.fusion.output(1 / geluBackward(gradient, c.add("x", floats({2}, {-20, 1}))));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("an infinite gradient may meet a slope that underflows", "[segment]") {
   FusionCase c;
   const TensorView gradient = c.add("gradient", floats({3}, {infinity, -infinity, infinity}));

@@ -42,6 +42,16 @@ TEST_CASE("a residual and its norm are both updated in place") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("an update waits for a normalization that loads its input again") {
+  FusionCase c;
+  const TensorView x = c.random("x", {4, 32});
+  const TensorView moved = x - c.random("step", {4, 32});
+  const TensorView normed = rmsNorm(minimum(moved, c.random("cap", {4, 32})), c.random("w", {32}));
+  c.fusion.update(x, moved);
+  c.fusion.output(normed * moved);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("an update is staged unless each element is read by its writer alone") {
   const bool byHand = GENERATE(false, true);
   FusionCase c;

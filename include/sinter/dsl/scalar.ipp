@@ -63,10 +63,12 @@ SINTER_DECL Scalar ceilDiv(const Scalar& a, const Scalar& divisor, Location wher
   detail::Definer definer("ceilDiv", where);
   const detail::Expr x = definer.integer(a, "the dividend");
   const detail::Expr y = definer.integer(divisor, "the divisor");
-  if (y->bounds.high < 1) {
-    definer.refuse([&](detail::Message& m) { m << "the divisor " << y << " is not positive"; },
-                   "give a divisor of 1 or more");
-  }
+  // An empty tensor may be divided by one of its own sizes.
+  const detail::Expr isEmpty = y.constant() ? 0 : detail::equal(x, 0);
+  definer.require(
+      detail::anyOf({detail::less(0, y), isEmpty}),
+      [&](detail::Message& m) { m << "the divisor " << y << " is not positive"; },
+      "give a divisor of 1 or more");
   return definer.handle(detail::ceilDiv(x, detail::maxOf(y, 1)));
 }
 

@@ -227,7 +227,7 @@ SINTER_DECL void ScheduleDrawer::vectorize(const ReferenceNest& nest) {
   for (const int copy : copies) {
     if (!draft_.add({"parallelize", {copy}, {-1, numberOf(ParallelType::Vectorize)}})) continue;
     const std::int64_t lanes = draft_.valueOf(draft_.tensor(copy).axis(-1).extent());
-    const bool suits = isDense && draft_.sizesOf(copy).back() % lanes == 0;
+    const bool suits = isDense && lanes > 0 && draft_.sizesOf(copy).back() % lanes == 0;
     if (dice_.percent(suits ? 15 : 93)) draft_.add({"ragged vectors", {copy}});
   }
 }

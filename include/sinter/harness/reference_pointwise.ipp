@@ -92,15 +92,16 @@ class RealOperation {
     return hull;
   }
 
-  /// An infinite gradient times a slope that is within its error of zero is NaN or either infinity.
-  bool magnifiesLostSlope(const double* point) const {
+  /// Whether a GELU's slope is within its error of zero, and so has no known sign.
+  bool hasLostSlope(const double* point) const {
     if (row_.op != Op::GeluBackward && row_.op != Op::GeluTanhBackward) return false;
     const std::array unit = {1.0, point[1]};
-    return std::isinf(point[0]) && std::fabs(row_.real(unit.data())) <= error_ * held_.epsilon;
+    return std::fabs(row_.real(unit.data())) <= error_ * held_.epsilon;
   }
 
   Estimate withError(const double* point, double value) const {
-    if (magnifiesLostSlope(point)) return undetermined(value);
+    if (std::isinf(point[0]) && hasLostSlope(point)) return undetermined(value);
+    if (point[0] == 0 && hasLostSlope(point)) return {value, -held_.least, held_.least};
     if (!std::isfinite(value)) return exactly(value);
     if (row_.op == Op::Mul && held_.type == DataType::Float64) {
       // A fused sum sees the product before its rounding.

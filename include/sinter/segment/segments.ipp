@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "sinter/schedulers/problem.hpp"
+#include "sinter/schedulers/row_passes.hpp"
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/segments.hpp"
@@ -20,8 +21,8 @@ SINTER_DECL int bufferOf(const Graph& graph, TensorId tensor) {
 }
 
 /// Whether only the thread that makes `store` reads that element, and has done so by then. A
-/// kernel that keeps whole rows loads each element once. Others with reductions may load twice, so
-/// there the store must wait for all else.
+/// kernel with reductions may load again what it does not hold, so then the store must wait for all
+/// else.
 SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
                             const MemoryAccess& store) {
   const Graph& graph = problem.graph;
@@ -33,12 +34,8 @@ SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
   const std::vector<TensorId> needed = graph.ancestry({store.tensor});
   if (!contains(needed, load.tensor)) return false;
   if (problem.reductions.empty()) return true;
-  const std::vector<int> row = problem.reducedAxes(problem.reductions[0]);
-  const auto reducesRows = [&](OpId id) { return problem.reducedAxes(id) == row; };
-  if (!load.view && contains(row, problem.rank() - 1) &&
-      std::ranges::all_of(problem.reductions, reducesRows)) {
-    return true;
-  }
+  const RowPasses rows(problem);
+  if (!rows.misfit && rows.outer.reductions.empty() && rows.isHeld(load)) return true;
   const auto isNeeded = [&](OpId id) { return contains(needed, graph[id].results[0]); };
   const auto isFull = [&](const MemoryAccess& other) { return problem.isFullSize(other); };
   return std::ranges::all_of(problem.reductions, isNeeded) &&
