@@ -76,6 +76,16 @@ TEST_CASE("blocks exchange through global memory behind a grid barrier") {
   CHECK_THAT(fusion, MatchesReference({noise({9, 20})}));
 }
 
+TEST_CASE("a choice between an input and what the kernel wrote is no read-only load") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const TensorView written = exp(x).setMemoryType(MemoryType::Global);
+  fusion.output(where(x > 0, written, x));
+  inlineMost(fusion);
+  CHECK_THAT(codeOf(fusion, {TensorSpec{f32, {300}}}).plan.kernels[0].source, !has("__restrict__"));
+  CHECK_THAT(fusion, MatchesReference({noise({300})}));
+}
+
 TEST_CASE("a Local tensor of dynamic size is refused") {
   Fusion fusion;
   const TensorView y = exp(fusion.input("x", f32, {dynamic})).setName("whole") + 1;

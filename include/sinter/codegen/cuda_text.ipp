@@ -14,11 +14,14 @@ namespace cuda_text {
 struct Usage {
   std::vector<BufferId> shared;
   std::set<BufferId> read;
+  bool chooses = false;              // between values, as `where` and a cat do
   std::map<Symbol, Expr> variables;  // block and thread indices, and last-block flags
 
   explicit Usage(const Kernel& kernel) {
     std::unordered_set<Expr> seen;
     forEachStatement(kernel.body, [&](const Statement& statement) {
+      chooses = chooses || statement.op == Op::Where ||
+                (statement.branches.size() > 1 && !statement.isolated);
       forEachAccess(statement, [&](const Element& access, bool writes) {
         if (!writes || statement.kind == StatementKind::Accumulate) read.insert(access.buffer);
         if (kernel.buffers[access.buffer].memory == MemoryType::Shared &&
@@ -41,13 +44,11 @@ struct Usage {
   }
 };
 
-SINTER_DECL std::string parameterType(const Parameter& parameter, bool exchanges) {
+SINTER_DECL std::string parameterType(const Parameter& parameter, bool unaliased) {
   std::string type = cudaTypeName(parameter.type);
   switch (parameter.kind) {
     case Parameter::Kind::Buffer:
-      // What one thread writes and another reads must not be promised to be unaliased.
-      if (exchanges) return type + "*";
-      return concat(parameter.written ? "" : "const ", type, "* __restrict__");
+      return concat(parameter.written ? "" : "const ", type, unaliased ? "* __restrict__" : "*");
     case Parameter::Kind::Work:
       return type + "*";
     case Parameter::Kind::Counters:
@@ -69,13 +70,17 @@ SINTER_DECL std::string heading(const Kernel& kernel, const Usage& usage,
   for (const auto& [buffer, place] : kernel.pointers) {
     exchanges[place] = kernel.buffers[buffer].written && usage.read.contains(buffer);
   }
+  // What is read after it is written must not be promised to be unaliased. Nor may anything else be
+  // if the kernel chooses between loads: NVRTC 13.0 makes that one load of either address, and
+  // takes it through the cache that is for read-only data.
+  if (usage.chooses && contains(exchanges, true)) exchanges.assign(exchanges.size(), true);
   std::string text = concat("extern \"C\" __global__ void __launch_bounds__(", kernel.threadLimit,
                             kernel.residentBlocks > 0 ? concat(", ", kernel.residentBlocks) : "",
                             ") ", signature.entry, "(");
   for (int place = 0; place < length(signature.parameters); ++place) {
     const Parameter& parameter = signature.parameters[place];
     text +=
-        concat("\n    ", parameterType(parameter, exchanges[place]), " ",
+        concat("\n    ", parameterType(parameter, !exchanges[place]), " ",
                source.parameterName(place), place + 1 < length(signature.parameters) ? "," : "");
     if (isDerived(parameter)) {
       text += "  " + commentText((parameter.kind == Parameter::Kind::Value ? "" : "divides by ") +
