@@ -128,7 +128,6 @@ SINTER_DECL std::vector<TensorView> call(const CustomKernel& kernel,
   }
   operation.custom = std::make_shared<const CustomCall>(std::move(launch));
   definer.addOperation(std::move(operation));
-  if (!graph.firstCustom) graph.firstCustom = graph[results[0]].definition;
   return Access::tensors(Access::shared(mutates[0]), results);
 }
 

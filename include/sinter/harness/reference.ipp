@@ -130,6 +130,12 @@ class Evaluator {
                               concat("the reference evaluator cannot tell what the custom kernel `",
                                      operation.custom->entry, "` should compute"),
                               "run the fusion, and compare its results with values of your own");
+      case OpKind::HookArgument:
+      case OpKind::Template:
+        fail<DefinitionError>(graph_[operation.results[0]].definedAt,
+                              concat("the reference evaluator cannot tell what `", operation.name,
+                                     "` should compute"),
+                              "run the fusion, and compare its results with values of your own");
       case OpKind::Scatter:
         internalError("a Scatter belongs to a plan, not to a fusion");
     }

@@ -54,7 +54,7 @@ class Graph {
   bool scheduled = false;             // whether any scheduling call has changed it
   int randomOperations = 0;
   int residentBlocks = 0;  // that must fit on one SM, which limits registers; 0 for no demand
-  OpId firstCustom;        // none unless it calls a user's kernel
+  OpId firstCustom;        // none unless it has a Custom or a Template operation
   DataflowCache cache;
 
   Axis& operator[](AxisId id) { return axes[id]; }

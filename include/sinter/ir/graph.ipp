@@ -12,6 +12,7 @@ SINTER_DECL TensorId Graph::addTensor(DataType dtype, std::vector<AxisId> root) 
 }
 
 SINTER_DECL OpId Graph::addOperation(Operation operation) {
+  if (!firstCustom && (operation.custom || operation.call)) firstCustom = {operations.size()};
   const OpId id = operations.add({});
   replaceOperation(id, std::move(operation));
   return id;

@@ -9,6 +9,7 @@
 #include "sinter/ir/op_table.hpp"
 #include "sinter/ir/reducer.hpp"
 #include "sinter/ir/schedule_types.hpp"
+#include "sinter/ir/template_call.hpp"
 #include "sinter/scalar/data_type.hpp"
 #include "sinter/scalar/expr.hpp"
 #include "sinter/support/id.hpp"
@@ -77,6 +78,7 @@ struct TensorNode {
   int circularStages = 0;
   VectorMode vectorMode = VectorMode::Strict;
   CopyMode copyMode = CopyMode::Direct;
+  bool inHook = false;  // computed wherever a template's hook needs it, and never stored
   /// Of an input or an output. Planning sets it before scheduling; lowering needs it.
   std::optional<Layout> layout = {};
   Location definedAt = {}, inlinedAt = {};
@@ -125,9 +127,13 @@ enum class OpKind : std::uint8_t {
   Scatter,
   /// A user's kernel. The operands are its parameters: the tensors that it reads, one that it
   /// mutates for each result, then scalars. No axes are paired, not even the results'. Only
-  /// planning
-  /// handles it, so a graph that has one is never scheduled.
+  /// planning handles it, so a graph that has one is never scheduled.
   Custom,
+  /// One kernel made from a template: see TemplateCall. It too is never scheduled.
+  Template,
+  /// The value number `axis` that a template hands to a modification, at the place of the hook. Its
+  /// operand, if it has one, tells the reference evaluator that value, and planning ignores it.
+  HookArgument,
 };
 
 /// What a Custom operation launches.
@@ -150,6 +156,7 @@ struct Operation {
   Expr scatterExtent = Bounds::highest / 2;  // of a Scatter's destination along `axis`
   bool isFirstStage = false;                 // of an rFactor
   std::shared_ptr<const CustomCall> custom = {};
+  std::shared_ptr<const TemplateCall> call = {};  // of a Template
 
   bool isCopy() const { return kind == OpKind::Pointwise && op == Op::Copy; }
 };

@@ -51,7 +51,9 @@ SINTER_DECL Statement unguarded(KernelPart& part, TensorId tensor) {
   };
   switch (operation.kind) {
     case OpKind::Custom:
-      internalError("a custom kernel is launched, never lowered");
+    case OpKind::Template:
+    case OpKind::HookArgument:
+      internalError("a custom kernel or a template is launched, never lowered");
     case OpKind::View:
       for (const Operand& operand : operation.operands) {
         if (!operand.isIndex) choose(reader.atIndices(operand.condition), reader.value(operand));

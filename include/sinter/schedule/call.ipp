@@ -77,11 +77,12 @@ SINTER_DECL void ScheduleCall::requireUnfrozen(TensorId tensor, int place) const
 
 SINTER_DECL void requireSchedulable(const Graph& graph, std::string_view name, Location where) {
   if (!graph.firstCustom) return;
-  fail<ScheduleError>(
-      where,
-      concat(name, ": a scheduled fusion is one kernel, and this one calls the custom kernel `",
-             graph[graph.firstCustom].custom->entry, "`"),
-      "leave it unscheduled, or move the call to a fusion of its own");
+  const Operation& call = graph[graph.firstCustom];
+  fail<ScheduleError>(where,
+                      concat(name, ": a scheduled fusion is one kernel, and this one calls ",
+                             call.custom ? concat("the custom kernel `", call.custom->entry, "`")
+                                         : concat("`", call.name, "`, whose kernel is a template")),
+                      "leave it unscheduled, or move the call to a fusion of its own");
 }
 
 SINTER_DECL int frozenCount(const Graph& graph, TensorId tensor) {
