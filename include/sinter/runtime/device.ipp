@@ -7,6 +7,7 @@
 
 #include "sinter/emulator/program.hpp"
 #include "sinter/runtime/device.hpp"
+#include "sinter/runtime/foreign.hpp"
 #include "sinter/runtime/gpu.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -51,6 +52,7 @@ SINTER_DECL void Device::synchronize(Stream stream, Location where) const {
       detail::cuda::check(detail::cuda::driver().streamSynchronize(stream.handle()),
                           "wait for the stream", where);
     }
+    detail::releaseAdopted(*this, stream == Stream());
   }
   detail::reportFault(*this, where);
 }

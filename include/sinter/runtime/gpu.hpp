@@ -64,6 +64,7 @@ struct RetiredMemory {
 /// Made on first use and never destroyed.
 struct Gpu {
   std::string name;
+  int ordinal = 0;
   Target target;
   CUcontext context = nullptr;
   CUmemoryPool pool = nullptr;

@@ -81,6 +81,7 @@ SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
   std::array<char, 256> name{};
   check(driver().deviceGetName(name.data(), name.size() - 1, device), "query the GPU", where);
   gpu->name = concat(name.data(), " (cuda:", ordinal, ")");
+  gpu->ordinal = ordinal;
   gpu->target = targetOf(device);
   check(driver().devicePrimaryCtxRetain(&gpu->context, device), "open the GPU's context", where);
 

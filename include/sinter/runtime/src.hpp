@@ -3,6 +3,7 @@
 
 #include "sinter/runtime/device.ipp"
 #include "sinter/runtime/elements.ipp"
+#include "sinter/runtime/foreign.ipp"
 #include "sinter/runtime/gpu.ipp"
 #include "sinter/runtime/lanes.ipp"
 #include "sinter/runtime/layout.ipp"

@@ -146,6 +146,10 @@ struct TensorAccess {
   static const TensorSpec& spec(const Tensor& tensor) { return tensor.spec_; }
   static const std::shared_ptr<Storage>& storage(const Tensor& tensor) { return tensor.storage_; }
   static bool writable(const Tensor& tensor) { return tensor.writable_; }
+  static Tensor withStorage(Tensor tensor, std::shared_ptr<Storage> storage) {
+    tensor.storage_ = std::move(storage);
+    return tensor;
+  }
 };
 
 /// Tensor::spec without the copy.
