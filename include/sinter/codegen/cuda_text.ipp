@@ -54,6 +54,8 @@ SINTER_DECL std::string parameterType(const Parameter& parameter, bool unaliased
     case Parameter::Kind::Counters:
     case Parameter::Kind::Fault:
       return "unsigned*";
+    case Parameter::Kind::TensorMap:
+      return "const __grid_constant__ TensorMap";
     case Parameter::Kind::Multiplier:
       return "unsigned";
     case Parameter::Kind::Value:

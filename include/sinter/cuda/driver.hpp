@@ -51,6 +51,9 @@ struct Driver {
       DriverSymbol("cuOccupancyMaxActiveBlocksPerMultiprocessor");
   PFN_cuOccupancyMaxActiveClusters_v11070 occupancyMaxActiveClusters =
       DriverSymbol("cuOccupancyMaxActiveClusters");
+  PFN_cuTensorMapEncodeTiled_v12000 tensorMapEncodeTiled = DriverSymbol("cuTensorMapEncodeTiled");
+  PFN_cuTensorMapEncodeIm2col_v12000 tensorMapEncodeIm2col =
+      DriverSymbol("cuTensorMapEncodeIm2col");
   PFN_cuMemHostAlloc_v2020 memHostAlloc = DriverSymbol("cuMemHostAlloc");
   PFN_cuMemHostGetDevicePointer_v3020 memHostGetDevicePointer =
       DriverSymbol("cuMemHostGetDevicePointer");

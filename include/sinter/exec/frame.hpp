@@ -7,6 +7,7 @@
 
 #include "sinter/exec/overlap.hpp"
 #include "sinter/exec/variant.hpp"
+#include "sinter/runtime/tensor_map.hpp"
 
 namespace sinter::detail {
 
@@ -23,6 +24,7 @@ struct Frame {
   /// One kernel's parameters, and their addresses.
   std::vector<std::uint64_t> words;
   std::vector<void*> parameters;
+  std::vector<TensorMapArgument> tensorMaps;  // as in the variant; their words hold the addresses
 };
 
 /// Borrows the thread's frame. A call within a call, as from a user's scheduler, gets another.

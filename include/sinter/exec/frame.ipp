@@ -37,6 +37,20 @@ SINTER_DECL void putValue(std::uint64_t& word, const Variant::Value& value, std:
   }
 }
 
+SINTER_DECL void* packTensorMap(const Variant& variant, const Variant::Value& value, Frame& frame,
+                                std::uint64_t& word, Device device) {
+  void* const buffer = value.buffer == Parameter::workMemory
+                           ? frame.work
+                           : bufferAddress(variant, frame, value.buffer);
+  void* const address = static_cast<std::byte*>(buffer) + frame.slots[value.slot];
+  put(word, address);
+  if (frame.tensorMaps.size() < variant.tensorMaps.size()) {
+    frame.tensorMaps.resize(variant.tensorMaps.size());
+  }
+  return frame.tensorMaps[value.tensorMap].encode(
+      variant.tensorMaps[value.tensorMap].layout(frame.slots, address), device);
+}
+
 SINTER_DECL void packParameters(const Variant& variant, const Variant::Launch& launch, Frame& frame,
                                 Device device) {
   if (frame.words.size() < launch.values.size()) {
@@ -61,6 +75,9 @@ SINTER_DECL void packParameters(const Variant& variant, const Variant::Launch& l
         break;
       case Parameter::Kind::Fault:
         put<void*>(word, faultWord(device));
+        break;
+      case Parameter::Kind::TensorMap:
+        frame.parameters[place] = packTensorMap(variant, value, frame, word, device);
         break;
       case Parameter::Kind::Value:
         putValue(word, value, bits);

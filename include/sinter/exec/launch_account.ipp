@@ -41,6 +41,11 @@ SINTER_DECL std::string describeParameter(const Variant& variant, const Variant:
       return concat(hexadecimal(word), ", work buffer of ", bytes, " bytes, zeroed");
     case Parameter::Kind::Fault:
       return concat(hexadecimal(word), ", the word that reports a bad index");
+    case Parameter::Kind::TensorMap: {
+      const Variant::TensorMap& map = variant.tensorMaps[launch.values[place].tensorMap];
+      return concat(hexadecimal(word), ", ", describeTensorMap(map.layout(frame.slots, nullptr)),
+                    parameter.written ? ", written" : "");
+    }
     case Parameter::Kind::Multiplier:
       return concat(divisorMagic(value).multiplier, ", the multiplier that divides by ", value);
     case Parameter::Kind::Shift:
@@ -95,12 +100,11 @@ SINTER_DECL MemoryMap mapMemory(const Variant& variant, const Variant::Launch& l
     const Parameter& parameter = launch.parameters[place];
     const void* address = nullptr;
     std::memcpy(static_cast<void*>(&address), &frame.words[place], sizeof address);
-    if (parameter.kind == Parameter::Kind::Buffer) {
+    if (parameter.addressesBuffer()) {
       map.global.push_back(launch_accounts::mapBuffer(variant, interface, frame, parameter));
     } else if (parameter.kind == Parameter::Kind::Fault) {
       map.global.push_back({parameter.name, address, sizeof(unsigned), true});
-    } else if (parameter.kind == Parameter::Kind::Work ||
-               parameter.kind == Parameter::Kind::Counters) {
+    } else if (parameter.kind < Parameter::Kind::Value) {
       const auto bytes = static_cast<std::size_t>(frame.slots[launch.parameterBytes[place]]);
       map.global.push_back({parameter.name, address, bytes, true});
     }

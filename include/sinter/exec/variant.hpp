@@ -26,6 +26,13 @@ struct Variant {
     bool real;
     int buffer;
     int slot;
+    int tensorMap = 0;  // its place in Variant::tensorMaps
+  };
+  struct TensorMap {
+    TensorMapLayout fixed;  // all but the address, sizes and strides
+    std::vector<int> sizes, strideBytes;
+
+    TensorMapLayout layout(const Slots& slots, void* address) const;
   };
   /// Named bytes of some larger block of memory.
   struct Range {
@@ -69,6 +76,7 @@ struct Variant {
   Tape tape;
   std::vector<int> guards;
   std::vector<Launch> launches;
+  std::vector<TensorMap> tensorMaps;
   std::vector<Output> outputs;
   std::vector<Range> intermediates;
   int arenaBytes = 0;

@@ -22,7 +22,22 @@ SINTER_DECL std::array<int, 3> addAll(Tape& tape, const std::array<Expr, 3>& exp
   return {tape.add(exprs[0]), tape.add(exprs[1]), tape.add(exprs[2])};
 }
 
-SINTER_DECL Variant::Launch addLaunch(Tape& tape, const Signature& signature) {
+SINTER_DECL Variant::TensorMap addTensorMap(Tape& tape, const Parameter& parameter) {
+  const TensorMapSpec& spec = parameter.map;
+  invariant(length(spec.sizes) <= maxTensorMapRank &&
+                spec.strideBytes.size() + 1 == spec.sizes.size() &&
+                spec.box.size() == (spec.im2col ? 2 : spec.sizes.size()),
+            "a tensor map's sizes, strides and box do not match");
+  TensorMapLayout fixed = {.rank = static_cast<std::uint8_t>(spec.sizes.size()),
+                           .swizzleBytes = static_cast<std::uint8_t>(spec.swizzleBytes),
+                           .type = parameter.type,
+                           .im2col = spec.im2col};
+  std::ranges::copy(spec.box, fixed.box.begin());
+  return {fixed, addAll(tape, spec.sizes), addAll(tape, spec.strideBytes)};
+}
+
+SINTER_DECL Variant::Launch addLaunch(Tape& tape, const Signature& signature,
+                                      std::vector<Variant::TensorMap>& tensorMaps) {
   Variant::Launch launch = {signature.entry,
                             {},
                             addAll(tape, signature.grid),
@@ -35,7 +50,10 @@ SINTER_DECL Variant::Launch addLaunch(Tape& tape, const Signature& signature) {
   launch.parameters = signature.parameters;
   for (const Parameter& parameter : signature.parameters) {
     launch.values.push_back({parameter.kind, parameter.type, parameter.value.isReal(),
-                             parameter.buffer, tape.add(parameter.value)});
+                             parameter.buffer, tape.add(parameter.value), length(tensorMaps)});
+    if (parameter.kind == Parameter::Kind::TensorMap) {
+      tensorMaps.push_back(addTensorMap(tape, parameter));
+    }
     launch.parameterBytes.push_back(tape.add(parameter.bytes));
   }
   for (const SharedRange& range : signature.sharedRanges) {
@@ -54,6 +72,15 @@ SINTER_DECL LaunchConfig Variant::Launch::config(const Slots& slots) const {
           cooperative};
 }
 
+SINTER_DECL TensorMapLayout Variant::TensorMap::layout(const Slots& slots, void* address) const {
+  const auto valueOf = [&](int slot) { return slots[slot]; };
+  TensorMapLayout result = fixed;
+  result.address = address;
+  std::ranges::transform(sizes, result.sizes.begin(), valueOf);
+  std::ranges::transform(strideBytes, result.strideBytes.begin(), valueOf);
+  return result;
+}
+
 SINTER_DECL TensorSpec Variant::Output::spec(const Slots& slots) const {
   TensorSpec result = {dtype, {}};
   for (const int size : sizes) result.sizes.push_back(slots[size]);
@@ -69,7 +96,7 @@ SINTER_DECL Variant::Variant(const PlannedCall& planned, CallForm callForm, int 
   }
   const Program& program = planned.program;
   for (const ProgramKernel& kernel : program.kernels) {
-    launches.push_back(variants::addLaunch(tape, kernel.kernel.signature));
+    launches.push_back(variants::addLaunch(tape, kernel.kernel.signature, tensorMaps));
     if (kernel.custom) launches.back().customAt = kernel.custom->where;
   }
   if (!form.outputsGiven) {

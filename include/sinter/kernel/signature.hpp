@@ -1,13 +1,23 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "sinter/kernel/tensor_map.hpp"
 #include "sinter/scalar/data_type.hpp"
 #include "sinter/scalar/expr.hpp"
 
 namespace sinter::detail {
+
+/// A TensorMapLayout whose sizes and strides follow from a call's arguments.
+struct TensorMapSpec {
+  std::vector<Expr> sizes, strideBytes;
+  std::vector<int> box;
+  int swizzleBytes = 0;
+  std::optional<Im2col> im2col = {};
+};
 
 /// One parameter of a kernel, and how the host finds its value.
 struct Parameter {
@@ -16,17 +26,26 @@ struct Parameter {
     Work,        // `value` bytes into the launch's work memory
     Counters,    // `value` bytes into its zeroed memory, which the kernel leaves zero
     Fault,       // the word that reports an index out of range
+    TensorMap,   // `map`, of elements of `type` that start where a Buffer or Work would
     Value,       // `value`, converted to `type`: Bool, Int32, Int64, Float32 or Float64
     Multiplier,  // an unsigned: divisorMagic(value).multiplier
     Shift,       // an int: divisorMagic(value).shift
   };
+  /// The `buffer` of a TensorMap that describes work memory.
+  static constexpr int workMemory = -1;
+
   Kind kind = Kind::Value;
   std::string name = {};  // for people; generated code makes an identifier of it
   DataType type = DataType::Int32;
   int buffer = 0;
-  bool written = false;  // of a Buffer
+  bool written = false;  // of a Buffer or TensorMap
   Expr value = {};
   Expr bytes = {};  // of Work and Counters
+  TensorMapSpec map = {};
+
+  bool addressesBuffer() const {
+    return kind == Kind::Buffer || (kind == Kind::TensorMap && buffer != workMemory);
+  }
 };
 
 /// For 0 <= n < 2^31, n / divisor is (umulhi(n, multiplier) + n) >> shift.

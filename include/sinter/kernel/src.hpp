@@ -7,3 +7,4 @@
 #include "sinter/kernel/loop_text.ipp"
 #include "sinter/kernel/report.ipp"
 #include "sinter/kernel/signature.ipp"
+#include "sinter/kernel/tensor_map.ipp"

@@ -12,4 +12,5 @@
 #include "sinter/runtime/scratch.ipp"
 #include "sinter/runtime/storage.ipp"
 #include "sinter/runtime/tensor.ipp"
+#include "sinter/runtime/tensor_map.ipp"
 #include "sinter/runtime/transfer.ipp"

@@ -47,7 +47,7 @@ SINTER_DECL void planArena(Program& program, const Storages& storages) {
   std::vector<std::pair<int, int>> lives;  // first and last kernel
   for (int kernel = 0; kernel < length(program.kernels); ++kernel) {
     for (Parameter& parameter : program.kernels[kernel].kernel.signature.parameters) {
-      if (parameter.kind != Parameter::Kind::Buffer) continue;
+      if (!parameter.addressesBuffer()) continue;
       const Residence* storage = storages.intermediate(parameter.buffer);
       if (storage == nullptr) continue;
       const auto [entry, isNew] = numbers.emplace(parameter.buffer, length(lives));
