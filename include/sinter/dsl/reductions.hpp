@@ -51,4 +51,13 @@ struct WelfordResult {
 };
 WelfordResult welford(const TensorView& x, const Axes& axes, Location where = Location::current());
 
+/// The maximum and the sum of exp(x - maximum), from one pass over `x`, in Float32 or Float64.
+/// `max + log(sum)` is always the logsumexp: `sum` is 0 beside a maximum of -inf, as over no
+/// elements, and inf beside one of inf. To schedule the reduction, schedule `max`.
+struct MaxSumExpResult {
+  TensorView max, sum;
+};
+MaxSumExpResult maxSumExp(const TensorView& x, const Axes& axes,
+                          Location where = Location::current());
+
 }  // namespace sinter

@@ -221,4 +221,16 @@ SINTER_DECL WelfordResult welford(const TensorView& x, const Axes& axes, Locatio
   return detail::reducing::moments(reduction, x);
 }
 
+SINTER_DECL MaxSumExpResult maxSumExp(const TensorView& x, const Axes& axes, Location where) {
+  using namespace detail;
+  reducing::Reduction reduction("maxSumExp", x, axes, where);
+  reduction.definer().needFloating(x);
+  const DataType type = computeType(x.dtype());
+  const std::vector<TensorView> slots =
+      reduction.define(Reducer::MaxSumExp, type, {{.scalar = 1, .type = type}});
+  // Beside a maximum that is not finite, the reducer's total depends on the schedule.
+  const TensorView& top = slots[0];
+  return {top, sinter::where(isfinite(top, where), slots[1], relu(top, where), where)};
+}
+
 }  // namespace sinter

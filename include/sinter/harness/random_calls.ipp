@@ -157,6 +157,7 @@ SINTER_DECL std::vector<RandomCall> shapingCalls() {
       SINTER_VALUE(Reduction, "argmin", argmin(a.t(0), a.n(1), a.flag(0))),
       SINTER_VALUE(Reduction, "variance", variance(a.t(0), a.axes(1), 0, a.flag(0))),
       SINTER_VALUE(Reduction, "welford", welford(a.t(0), a.axes(1)).mean),
+      SINTER_VALUE(Reduction, "maxSumExp", maxSumExp(a.t(0), a.axes(1)).sum),
 
       SINTER_VALUE(Normalization, "softmax", softmax(a.t(0), a.n(0))),
       SINTER_VALUE(Normalization, "logSoftmax", logSoftmax(a.t(0), a.n(0))),

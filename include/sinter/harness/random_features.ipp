@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "sinter/dsl/access.hpp"
+#include "sinter/dsl/schedule_view.hpp"
 #include "sinter/harness/random_draft.hpp"
 #include "sinter/support/text.hpp"
 
@@ -58,10 +59,21 @@ SINTER_DECL void addLoopFeatures(const harness::RandomCase& drawn, const Graph& 
   for (const AxisId axis : node.loop) {
     const ParallelType type = graph[axis].parallel;
     if (type != ParallelType::Serial) features.insert("parallelize " + toString(type));
-    if (graph[axis].isReduction()) {
-      features.insert(isLaunched(type) ? (isBlock(type) ? "grid reduction" : "block reduction")
-                                       : "serial reduction");
+    if (!graph[axis].isReduction()) continue;
+    const std::string level = isLaunched(type) ? (isBlock(type) ? "grid" : "block") : "serial";
+    features.insert(level + " reduction");
+    if (contains(graph[node.definition].reducers, Reducer::MaxSumExp)) {
+      features.insert(level + " maxSumExp");
+      if (graph[node.definition].isFirstStage) features.insert("rFactor of maxSumExp");
     }
+  }
+}
+
+SINTER_DECL void addPersistence(const Fusion& fusion, Features& features) {
+  for (const PersistentBuffer& buffer : persistentBuffers(fusion)) {
+    features.insert(concat("persistent ", toString(buffer.tensor.memoryType()), " buffer"));
+    if (features.contains("block reduction")) features.insert("block allreduce");
+    if (features.contains("grid reduction")) features.insert("grid allreduce");
   }
 }
 
@@ -73,6 +85,7 @@ SINTER_DECL void addScheduleFeatures(const harness::RandomCase& drawn, const Gra
     addLoopFeatures(drawn, graph, node, features);
     if (node.computeAt > 0 && !node.uses.empty()) features.insert("inlining");
     if (!graph.isOutput(tensor)) features.insert(toString(node.memory) + " intermediate");
+    if (node.circularStages > 0) features.insert("circularBuffer in " + toString(node.memory));
     for (const TensorId producer : graph.producers(tensor)) {
       if (graph[node.definition].isFirstStage && !graph.isInput(producer) &&
           graph[graph[producer].definition].isFirstStage) {
@@ -114,6 +127,17 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
                                     "block reduction",
                                     "grid reduction",
                                     "repeated rFactor",
+                                    "maxSumExp",
+                                    "serial maxSumExp",
+                                    "block maxSumExp",
+                                    "grid maxSumExp",
+                                    "rFactor of maxSumExp",
+                                    "block allreduce",
+                                    "grid allreduce",
+                                    "persistent Local buffer",
+                                    "persistent Shared buffer",
+                                    "circularBuffer in Local",
+                                    "circularBuffer in Shared",
                                     "Shared intermediate",
                                     "Global intermediate"};
   names.insert(names.end(), computeAtModes.begin(), computeAtModes.end());
@@ -152,6 +176,7 @@ SINTER_DECL std::set<std::string> harness::featuresOf(const RandomCase& drawn) {
   if (drawn.mode != RandomMode::Scheduled) return features;
 
   parts::addScheduleFeatures(drawn, detail::Access::graph(fusion), features);
+  parts::addPersistence(fusion, features);
   if (operations.size() >= 5 && features.contains("uneven split") &&
       features.contains("inlining")) {
     features.emplace(parts::allThree);

@@ -167,7 +167,8 @@ SINTER_DECL std::string FusionDrawer::callOf(Family family) {
     if (family == Family::Unary) return dice_.pick({"neg", "abs", "sin", "tanh", "copy"});
     if (family == Family::Binary) return dice_.pick({"add", "add", "sub", "mul", "maximum"});
     if (family == Family::WithNumber) return dice_.pick({"addReal", "mulReal", "integerMinus"});
-    if (family == Family::Reduction) return dice_.pick({"sum", "sum", "sum", "max", "welford"});
+    if (family == Family::Reduction)
+      return dice_.pick({"sum", "sum", "sum", "max", "welford", "maxSumExp"});
   }
   std::vector<std::string_view> names;
   for (const RandomCall& call : randomCalls()) {
@@ -429,10 +430,12 @@ SINTER_DECL void FusionDrawer::addReduction(int x, bool isNormalization) {
   const bool isEmpty = std::ranges::any_of(axes, [&](auto axis) { return sizes[axis] == 0; });
   int running = x;
   for (int count = dice_.percent(40) ? 2 : 1; count > 0; --count) {
-    std::string call = isEmpty ? dice_.pick({"sum", "prod", "any"}) : callOf(Family::Reduction);
+    std::string call =
+        isEmpty ? dice_.pick({"sum", "prod", "any", "maxSumExp"}) : callOf(Family::Reduction);
     if (call.starts_with("arg") && axes.size() > 1) call = "min";
-    const bool needsReals = call == "welford" || call == "mean" || call == "variance";
-    const bool keepsDims = call != "welford" && dice_.percent(isNormalization ? 60 : 20);
+    const bool hasSiblings = call == "welford" || call == "maxSumExp";
+    const bool needsReals = hasSiblings || call == "mean" || call == "variance";
+    const bool keepsDims = !hasSiblings && dice_.percent(isNormalization ? 60 : 20);
     std::vector<std::int64_t> numbers = axes;
     numbers.insert(numbers.begin(), keepsDims ? 1 : 0);
     int operand = dice_.percent(30) ? running : x;
@@ -442,6 +445,13 @@ SINTER_DECL void FusionDrawer::addReduction(int x, bool isNormalization) {
     if (call == "welford" && dice_.percent(70)) {
       if (const auto other = add({"sibling", {*result}, {dice_.pick({0, 0, 1})}})) {
         result = combine(*result, *other);
+      }
+    }
+    if (call == "maxSumExp" && dice_.percent(60)) {
+      // The sum's second operand is the maximum's sibling.
+      const auto total = draft_.add({"producer", {*result}, {1}});
+      if (const auto top = total ? add({"sibling", {*total}, {0}}) : std::nullopt) {
+        result = combine(*result, *top);
       }
     }
     if (!isNormalization) continue;
@@ -512,7 +522,8 @@ SINTER_DECL void FusionDrawer::addOutputs() {
   std::set<int> read;
   std::set<int> computed;
   for (const harness::RandomStep& step : draft_.drawn().steps) {
-    if (step.call != "sibling") read.insert(step.tensors.begin(), step.tensors.end());
+    if (step.call != "sibling" && step.call != "producer")
+      read.insert(step.tensors.begin(), step.tensors.end());
     computed.insert(step.result);
   }
   for (const int value : values_) {
