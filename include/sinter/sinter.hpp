@@ -4,6 +4,7 @@
 #include "sinter/dsl/custom_kernel.hpp"
 #include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/fusion.hpp"
+#include "sinter/dsl/matmul.hpp"
 #include "sinter/dsl/normalizations.hpp"
 #include "sinter/dsl/pointwise.hpp"
 #include "sinter/dsl/propagation.hpp"

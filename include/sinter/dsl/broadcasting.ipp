@@ -34,12 +34,6 @@ SINTER_DECL void meet(Definer& definer, std::vector<Axis>& root, const TensorVie
   }
 }
 
-SINTER_DECL TensorView withRank(const TensorView& tensor, int rank, Location where) {
-  Axes leading(rank - tensor.rank());
-  std::iota(leading.begin(), leading.end(), 0);
-  return leading.empty() ? tensor : broadcast(tensor, leading, where);
-}
-
 SINTER_DECL DataType operandType(const Definer& definer, TypeRule rule, DataType promoted) {
   const auto refuseIf = [&](bool wrong, std::string_view fix) {
     if (wrong) definer.refuse(concat("it is not defined for ", toString(promoted)), fix);
@@ -72,6 +66,12 @@ SINTER_DECL DataType operandType(const Definer& definer, TypeRule rule, DataType
 
 }  // namespace broadcasting
 
+SINTER_DECL TensorView withRank(const TensorView& tensor, int rank, Location where) {
+  Axes leading(rank - tensor.rank());
+  std::iota(leading.begin(), leading.end(), 0);
+  return leading.empty() ? tensor : broadcast(tensor, leading, where);
+}
+
 SINTER_DECL TensorView pointwise(Definer& definer, Op op,
                                  const std::vector<TensorOrScalar>& operands,
                                  const std::vector<DataType>& types, DataType result) {
@@ -90,9 +90,8 @@ SINTER_DECL TensorView pointwise(Definer& definer, Op op,
   for (int place = 0; place < length(operands); ++place) {
     const TensorView* tensor = operands[place].tensor();
     operation.operands.push_back(
-        tensor == nullptr
-            ? Operand{.scalar = Access::expr(*operands[place].scalar())}
-            : definer.operand(broadcasting::withRank(*tensor, length(root), definer.where())));
+        tensor == nullptr ? Operand{.scalar = Access::expr(*operands[place].scalar())}
+                          : definer.operand(withRank(*tensor, length(root), definer.where())));
     operation.operands.back().type = types[place];
   }
   return definer.define(std::move(operation), result, root);

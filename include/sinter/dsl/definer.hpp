@@ -90,6 +90,8 @@ Expr indexAlong(const std::vector<Axis>& root, int place);
 /// Throws LimitError for a shape that no tensor may have.
 void checkShapeLimits(std::string_view name, const std::vector<Expr>& sizes, Location where);
 
+/// `tensor` with leading axes of extent 1 added.
+TensorView withRank(const TensorView& tensor, int rank, Location where);
 /// `op` of operands that broadcast and promote as its row of the table says.
 TensorView pointwise(Op op, const std::vector<TensorOrScalar>& operands, Location where);
 /// `op` of operands that broadcast, each read as its member of `types`.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "sinter/harness/reference_indexing.hpp"
+#include "sinter/harness/reference_templates.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -131,13 +132,37 @@ class Evaluator {
                                      operation.custom->entry, "` should compute"),
                               "run the fusion, and compare its results with values of your own");
       case OpKind::HookArgument:
+        if (operation.operands.empty()) refuseUnknown(operation);
+        return keep(operation.results[0], pointwise(operation));
       case OpKind::Template:
-        fail<DefinitionError>(graph_[operation.results[0]].definedAt,
-                              concat("the reference evaluator cannot tell what `", operation.name,
-                                     "` should compute"),
-                              "run the fusion, and compare its results with values of your own");
+        return evaluateTemplate(operation);
       case OpKind::Scatter:
         internalError("a Scatter belongs to a plan, not to a fusion");
+    }
+  }
+
+  [[noreturn]] void refuseUnknown(const Operation& operation) const {
+    fail<DefinitionError>(
+        graph_[operation.results[0]].definedAt,
+        concat("the reference evaluator cannot tell what `", operation.name, "` should compute"),
+        "run the fusion, and compare its results with values of your own");
+  }
+
+  void evaluateTemplate(const Operation& operation) {
+    const TemplateRule rule = ruleOf(operation.call->family);
+    if (rule == nullptr) refuseUnknown(operation);
+    TemplateValues values{.call = *operation.call, .approximate = approximate_};
+    for (const Operand& operand : operation.operands) {
+      values.operands.push_back(operand.tensor ? &sourceOf(operand) : column(operand).values);
+    }
+    for (const TensorId result : operation.results) {
+      const Coordinates sizes = sizesOf(graph_, graph_.visibleAxes(result), uniforms_);
+      values.results.push_back(zeros(graph_[result].dtype, countOf(sizes)));
+      values.results.back().sizes = sizes;
+    }
+    rule(values);
+    for (std::size_t k = 0; k < values.results.size(); ++k) {
+      tensors_[operation.results[k].value] = std::move(values.results[k]);
     }
   }
 

@@ -25,7 +25,6 @@ SINTER_DECL double radiusOf(const Estimate& x) {
   return std::fmax(x.high - x.value, x.value - x.low);
 }
 
-/// The value of the lowest bit that is set in a finite `x` other than 0.
 SINTER_DECL double quantumOf(double x) {
   int exponent = 0;
   const auto digits = static_cast<std::uint64_t>(std::fabs(std::frexp(x, &exponent)) * 0x1p53);

@@ -65,6 +65,12 @@ Expected converted(const Expected& from, DataType type);
 Expected evaluatePointwise(Op op, const std::vector<Column>& operands, DataType type,
                            std::size_t count, bool approximate);
 
+/// The value of the lowest bit that is set in a finite `x` other than 0.
+double quantumOf(double x);
+/// In any order, with each step rounded to `held`.
+Estimate sumOf(const std::vector<Estimate>& terms, const Precision& held);
+Estimate productOf(const std::vector<Estimate>& factors, const Precision& held);
+
 /// Merges the `points` of `slots` into element `element` of `results`, in any order.
 void evaluateReduction(Reducer reducer, std::span<const Column> slots,
                        std::span<const std::size_t> points, std::span<Expected> results,

@@ -43,6 +43,24 @@ SINTER_DECL std::string customText(const Graph& graph, const Operation& call) {
                 ")>>>(", join(call.operands, ", ", parameter), ")");
 }
 
+SINTER_DECL std::string templateText(const Graph& graph, const Operation& operation) {
+  const auto nameOf = [&](TensorId tensor) { return graph.nameOf(tensor); };
+  const auto operand = [&](const Operand& one) {
+    return one.tensor ? nameOf(one.tensor) : exprText(graph, one.scalar);
+  };
+  const TemplateCall& call = *operation.call;
+  const std::vector<std::int64_t>& settings = call.settings;
+  std::string text = join(operation.operands, ", ", operand);
+  if (call.family == "matmul") text += " transposed";
+  if (call.family == "conv2d") {
+    text += concat(", stride ", settings[1], "x", settings[2], ", padding ", settings[3], "x",
+                   settings[4], ", dilation ", settings[5], "x", settings[6]);
+  }
+  if ((call.family == "matmul" || call.family == "conv2d") && settings[0] != 0) text += ", TF32";
+  return concat(join(operation.results, ", ", nameOf), " = ", operation.name, "(", text, ") as ",
+                typeText(graph, operation.results[0]));
+}
+
 }  // namespace graph_text
 
 SINTER_DECL std::string exprText(const Graph& graph, const Expr& expr) {
@@ -97,6 +115,7 @@ SINTER_DECL std::string transformsText(const Graph& graph, const std::vector<Axi
 SINTER_DECL std::string operationText(const Graph& graph, OpId operation) {
   const Operation& node = graph[operation];
   if (node.custom) return graph_text::customText(graph, node);
+  if (node.call) return graph_text::templateText(graph, node);
   const TensorNode& first = graph[node.results.front()];
   std::vector<std::string> kept;
   std::vector<std::string> reduced;
