@@ -16,3 +16,4 @@
 #include "sinter/schedulers/src.hpp"
 #include "sinter/segment/src.hpp"
 #include "sinter/support/src.hpp"
+#include "sinter/tune/src.hpp"

@@ -5,6 +5,7 @@
 #include "sinter/emulator/built_in_twins.ipp"
 #include "sinter/emulator/fiber.ipp"
 #include "sinter/emulator/hooks.ipp"
+#include "sinter/emulator/host_compiler.ipp"
 #include "sinter/emulator/host_text.ipp"
 #include "sinter/emulator/machine_copies.ipp"
 #include "sinter/emulator/machine_memory.ipp"

@@ -9,6 +9,7 @@
 #include "sinter/dsl/fusion.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
+#include "sinter/tune/options.hpp"
 
 namespace sinter {
 
@@ -34,12 +35,13 @@ struct CustomScheduler {
 enum class Tuning { Off, On };
 
 struct CompileOptions {
-  /// Has no effect yet.
+  /// Whether kernels' parameters are searched by measurement, or taken from an earlier search.
   Tuning tuning = Tuning::Off;
   /// Has no effect yet: there is no disk cache.
   std::optional<std::string> cacheDirectory = {};
   /// Tried in order before the automatic path. A fusion scheduled by hand is not offered to them.
   std::vector<CustomScheduler> schedulers = {};
+  TuningOptions tuningOptions = {};
 };
 
 }  // namespace sinter

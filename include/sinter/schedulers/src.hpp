@@ -22,3 +22,4 @@
 #include "sinter/schedulers/scheduler.ipp"
 #include "sinter/schedulers/transpose.ipp"
 #include "sinter/schedulers/transpose_rules.ipp"
+#include "sinter/schedulers/trial.ipp"

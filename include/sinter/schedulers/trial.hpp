@@ -1,44 +1,119 @@
 #pragma once
 
-#include <algorithm>
-#include <utility>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "sinter/support/id.hpp"
+#include "sinter/scalar/expr.hpp"
+#include "sinter/schedulers/reflection.hpp"
 
 namespace sinter::detail {
 
-/// While one lives, the schedulers that its thread runs take the candidate at `place` in their
-/// lists, or else their last. So a candidate can be timed on the very graph that planning makes,
-/// which may differ from the user's.
+class Graph;
+
+/// What tuning knows a kernel by, whatever its parameters.
+struct SiteDescription {
+  std::string name;
+  std::string work;         // any text that differs where the work or the layouts do
+  std::vector<Expr> sizes;  // whose powers of two make its size class
+};
+/// Of a kernel that computes these graphs.
+SiteDescription describeSite(std::string name, const std::vector<const Graph*>& parts);
+
+/// While one lives, the schedulers that its thread runs take other candidates than their own
+/// choices. So a candidate can be timed on the very graph that planning makes, which may differ
+/// from the user's.
 class Trial {
  public:
-  explicit Trial(int place) : place_(place), outer_(std::exchange(current(), this)) {}
+  /// The candidates of the kernels that have one description.
+  struct Choice {
+    SiteDescription site;
+    /// Printed, with the heuristic's first. Where a kernel has several parts, "; " joins the
+    /// distinct parameters of the parts.
+    std::vector<std::string> candidates;
+  };
+  /// The parameters that the kernel at a site is to have, as Choice::candidates prints them.
+  struct Demand {
+    SiteDescription site;
+    std::string parameters;
+  };
+
+  /// Surrounds the making of one kernel. An exception that passes it refuses the parameters.
+  class Site {
+   public:
+    /// Calls `describe` only if there is a trial.
+    explicit Site(const std::function<SiteDescription()>& describe);
+    Site(const Site&) = delete;
+    Site& operator=(const Site&) = delete;
+    ~Site();
+
+    /// For a kernel that is given up without an exception.
+    void refuse() { refused_ = true; }
+
+   private:
+    friend class Trial;
+    std::vector<std::string> candidates() const;
+
+    Trial* trial_;
+    Site* outer_ = nullptr;
+    SiteDescription description_;
+    std::optional<std::size_t> demand_;
+    std::vector<std::vector<std::string>> lists_;  // one for each pick
+    int exceptions_;
+    bool refused_ = false, obeyed_ = false;
+  };
+
+  /// Each scheduler takes the candidate at `place` in its list, or else its last.
+  explicit Trial(int place);
+  /// Those at other sites keep their own choices.
+  explicit Trial(std::vector<Demand> demands);
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
-  ~Trial() { current() = outer_; }
+  ~Trial();
 
   /// The length of the longest list met so far.
   int listed() const { return listed_; }
+  /// Of the kernels made so far, each description once.
+  const std::vector<Choice>& choices() const { return choices_; }
+  /// Whether a kernel has been made as each demand asks, and none has refused.
+  bool met() const;
+  /// Records why the last kernel was given up, once its Site has ended.
+  static void explain(const std::string& refusal);
+  /// The first such reason at a site with a demand.
+  const std::string& refusal() const { return refusal_; }
 
   /// `chosen`, unless there is a trial. Only then is `list` called.
   template <class Params, class List>
   static Params pick(const Params& chosen, List list) {
     Trial* const trial = current();
     if (trial == nullptr) return chosen;
-    const auto candidates = list();
-    trial->listed_ = std::max(trial->listed_, length(candidates));
-    return candidates.empty() ? chosen
-                              : candidates[std::min(trial->place_, length(candidates) - 1)];
+    std::vector<Params> candidates = {chosen};
+    for (const Params& candidate : list()) addCandidate(candidates, candidate);
+    std::vector<std::string> printed;
+    for (const Params& candidate : candidates) {
+      if constexpr (requires { toString(candidate); }) {
+        printed.push_back(toString(candidate));
+      } else {
+        printed.push_back(describeParams(candidate));
+      }
+    }
+    return candidates[pickPlace(std::move(printed))];
   }
+  /// The place of the candidate to take, given them printed with the heuristic's first.
+  static int pickPlace(std::vector<std::string> printed);
 
  private:
-  static Trial*& current() {
-    thread_local Trial* trial = nullptr;
-    return trial;
-  }
+  static Trial*& current();
 
-  int place_;
+  int place_ = 0;
+  std::vector<Demand> demands_;
+  std::vector<bool> obeyed_;  // by demand
+  bool refused_ = false;
+  std::string refusal_;
   int listed_ = 0;
+  std::vector<Choice> choices_;
+  Site* site_ = nullptr;
   Trial* outer_;
 };
 

@@ -8,6 +8,7 @@
 #include "sinter/kernel/launch.hpp"
 #include "sinter/lower/lower.hpp"
 #include "sinter/schedulers/scheduler.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/peel.hpp"
 #include "sinter/support/dump.hpp"
@@ -133,10 +134,16 @@ class Launcher {
       graphs.insert(graphs.end(), part.graphs.begin(), part.graphs.end());
     const std::string name = kernelName(scheduler.name, graphs);
     try {
+      Trial::Site site([&] {
+        std::vector<const Graph*> described;
+        for (const Graph& graph : graphs) described.push_back(&graph);
+        return describeSite(name, described);
+      });
       const std::string parameters = schedule(graphs, scheduler);
       Kernel kernel = lower(std::move(graphs), facts_, target_, name, symbolName_);
       if (kernel.signature.parameterBytes() > maxParameterBytes) {
         result_.error = concat("a kernel needs over ", maxParameterBytes, " bytes of parameters");
+        site.refuse();
         return false;
       }
       result_.kernels.push_back(
@@ -145,6 +152,7 @@ class Launcher {
       return true;
     } catch (const ScheduleError& error) {
       result_.error = error.what();
+      Trial::explain(result_.error);
       if (dumping(Dump::Plan)) dump(Dump::Plan, concat(name, " was given up"), result_.error);
       return false;
     }

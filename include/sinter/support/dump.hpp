@@ -16,6 +16,7 @@ enum class Dump {
   Cuda,
   Ptx,
   Options,
+  Tuning,
   Launch,
   Arguments
 };

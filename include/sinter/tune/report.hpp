@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sinter/tune/options.hpp"
+
+namespace sinter::detail::tuning {
+
+/// With two decimals, whatever the locale.
+std::string hundredths(double value);
+/// Such as "timed out".
+std::string_view nameOf(CandidateReport::Fate fate);
+
+}  // namespace sinter::detail::tuning

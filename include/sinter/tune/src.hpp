@@ -1,0 +1,4 @@
+// The definitions of this folder.
+#pragma once
+
+#include "sinter/tune/report.ipp"
