@@ -1,4 +1,4 @@
-// Runs hand-written kernels whose parameters are all buffers.
+// Runs hand-written kernels whose parameters are buffers, and then tensor maps.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include "sinter/cuda/nvrtc.hpp"
 #include "sinter/runtime/module.hpp"
 #include "sinter/runtime/tensor.hpp"
+#include "sinter/runtime/tensor_map.hpp"
 #include "support/test.hpp"
 
 namespace sinter::test {
@@ -42,7 +43,8 @@ struct Buffer {
 /// Runs the function `kernel` of `code`, and waits for it.
 inline void runKernel(const std::string& code, const detail::LaunchConfig& launch,
                       const std::vector<Buffer>& buffers,
-                      const std::vector<detail::MemoryMap::Shared>& shared = {}) {
+                      const std::vector<detail::MemoryMap::Shared>& shared = {},
+                      const std::vector<detail::TensorMapLayout>& maps = {}) {
   const Device device = buffers.front().bytes.device();
   detail::MemoryMap memory = {{}, shared};
   std::vector<void*> pointers(buffers.size());
@@ -52,6 +54,10 @@ inline void runKernel(const std::string& code, const detail::LaunchConfig& launc
                              static_cast<std::size_t>(buffer.bytes.numel()), buffer.writable});
     pointers[arguments.size()] = buffer.bytes.data();
     arguments.push_back(static_cast<void*>(&pointers[arguments.size()]));
+  }
+  std::vector<detail::TensorMapArgument> encoded(maps.size());
+  for (std::size_t map = 0; map < maps.size(); ++map) {
+    arguments.push_back(encoded[map].encode(maps[map], device));
   }
   const auto module = detail::Module::load(device, detail::withDeviceLibrary(code), "kernel");
   module->launch(launch, arguments.data(), {}, memory);

@@ -289,11 +289,13 @@ TEST_CASE("every twin builds, and has a name that tensors cannot take") {
                          R"(extern "C" __global__ void kernel(int* y) { *y = warpSize; })"),
                   {}, {y});
   CHECK(y.read<int>()[0] == 32);
-  const DefinitionIndex twins({emulator::ptxTwins()});
-  for (const DeviceDefinition& definition : ptxLibrary()) {
-    INFO(definition.name);
-    // Addresses in the shared window have no meaning on the host.
-    if (!definition.name.ends_with("Address")) CHECK(twins.defines(definition.name));
+  for (const auto library : {ptxLibrary(), tileLibrary(), mmaLibrary()}) {
+    for (const DeviceDefinition& definition : library) {
+      INFO(definition.name);
+      // Another block's shared memory has no address on the host.
+      if (definition.name == "peerAddress") continue;
+      CHECK(std::ranges::count(emulator::twins(), definition.name, &emulator::Twin::name) == 1);
+    }
   }
 }
 

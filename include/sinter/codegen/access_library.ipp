@@ -25,6 +25,14 @@ __device__ __forceinline__ void copyVector(void* to, const void* from) {
   }
 #endif
 })cuda"},
+      {"matrixDescriptor", R"cuda(
+// A wgmma's operand in shared memory. Adding n moves it on by 16 * n bytes.
+__device__ __forceinline__ unsigned long long matrixDescriptor(
+    const void* shared, unsigned leadingBytes, unsigned strideBytes, unsigned swizzleBytes) {
+  const unsigned mode = swizzleBytes == 128 ? 1 : swizzleBytes == 64 ? 2 : swizzleBytes == 32 ? 3 : 0;
+  const unsigned low = (sharedAddress(shared) & 0x3ffff) >> 4 | leadingBytes >> 4 << 16;
+  return static_cast<unsigned long long>(strideBytes >> 4 | mode << 30) << 32 | low;
+})cuda"},
       {"floorDiv", R"cuda(
 // For b > 0.
 template <class A, class B>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,12 @@ struct DeviceDefinition {
 
 /// Functions that hold inline PTX. The emulator has a host twin of each.
 std::span<const DeviceDefinition> ptxLibrary();
+/// Likewise, for the tensor memory accelerator and for warps with different roles.
+std::span<const DeviceDefinition> tileLibrary();
+/// Likewise, for the tensor cores.
+std::span<const DeviceDefinition> mmaLibrary();
+/// The overloads of a name such as wgmmaBf16N256; nothing for any other name.
+std::optional<std::string> wgmmaDefinition(std::string_view name);
 /// The narrow float types, conversions, and the functions that pointwise operations call.
 std::span<const DeviceDefinition> mathLibrary();
 /// Vector accesses and index arithmetic.

@@ -61,13 +61,15 @@ SINTER_DECL bool hasReservedPrefix(std::string_view name) {
 
 SINTER_DECL const DefinitionIndex& everything() {
   static const auto* const index =
-      new DefinitionIndex({ptxLibrary(), mathLibrary(), accessLibrary(), collectiveLibrary()});
+      new DefinitionIndex({ptxLibrary(), tileLibrary(), mmaLibrary(), mathLibrary(),
+                           accessLibrary(), collectiveLibrary()});
   return *index;
 }
 
 SINTER_DECL bool holdsPtx(const DeviceDefinition* definition) {
-  return std::ranges::any_of(ptxLibrary(),
-                             [=](const DeviceDefinition& other) { return &other == definition; });
+  const auto isIt = [=](const DeviceDefinition& other) { return &other == definition; };
+  return std::ranges::any_of(ptxLibrary(), isIt) || std::ranges::any_of(tileLibrary(), isIt) ||
+         std::ranges::any_of(mmaLibrary(), isIt);
 }
 
 SINTER_DECL void appendParagraph(std::string& text, std::string_view paragraph) {
@@ -86,7 +88,13 @@ SINTER_DECL std::string withDeviceLibrary(std::string_view code) {
   // PTX functions need only each other, so they can all come first.
   std::string ptx;
   std::string portable;
-  for (const DeviceDefinition* definition : everything().neededBy(tokensOf(code))) {
+  const std::vector<std::string_view> tokens = tokensOf(code);
+  std::unordered_set<std::string_view> made;
+  for (const std::string_view token : tokens) {
+    if (!token.starts_with("wgmma") || !made.insert(token).second) continue;
+    appendParagraph(portable, wgmmaDefinition(token).value_or(""));
+  }
+  for (const DeviceDefinition* definition : everything().neededBy(tokens)) {
     appendParagraph(holdsPtx(definition) ? ptx : portable, definition->text);
   }
   if (ptx.empty()) return concat(portable, code);
@@ -98,7 +106,7 @@ SINTER_DECL bool isReservedName(std::string_view identifier) {
   using namespace device_library;
   static const auto* const builtIn = new std::unordered_set<std::string>(builtInNames());
   return hasReservedPrefix(identifier) || builtIn->contains(std::string(identifier)) ||
-         everything().defines(identifier);
+         everything().defines(identifier) || wgmmaDefinition(identifier);
 }
 
 }  // namespace sinter::detail

@@ -94,6 +94,19 @@ __device__ __forceinline__ void copyAsync(void* to, const void* from) {
                  :: "r"(sharedAddress(to)), "l"(from), "n"(Bytes) : "memory");
   }
 })cuda"},
+      {"copyAsyncOrZero", R"cuda(
+// Unless `valid`, it writes zeros and reads nothing.
+template <int Bytes>
+__device__ __forceinline__ void copyAsyncOrZero(void* to, const void* from, bool valid) {
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"(sharedAddress(to)), "l"(from), "r"(valid ? 16 : 0) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
+                 :: "r"(sharedAddress(to)), "l"(from), "n"(Bytes), "r"(valid ? Bytes : 0)
+                 : "memory");
+  }
+})cuda"},
       {"commitAsyncCopies", R"cuda(
 __device__ __forceinline__ void commitAsyncCopies() {
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -109,6 +122,16 @@ __device__ __forceinline__ unsigned loadFromL2(const unsigned* from) {
   unsigned word;
   asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
   return word;
+})cuda"},
+      {"loadVectorFromL2", R"cuda(
+// Sixteen aligned bytes.
+__device__ __forceinline__ void loadVectorFromL2(float* to, const float* from) {
+  asm volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(to[0]), "=f"(to[1]), "=f"(to[2]), "=f"(to[3]) : "l"(from) : "memory");
+}
+__device__ __forceinline__ void loadVectorFromL2(unsigned* to, const unsigned* from) {
+  asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "l"(from) : "memory");
 })cuda"},
       {"loadAcquire", R"cuda(
 __device__ __forceinline__ unsigned loadAcquire(const unsigned* from) {
@@ -151,6 +174,12 @@ __device__ __forceinline__ void invalidateMbarrier(void* mbarrier) {
       {"arriveAtMbarrier", R"cuda(
 __device__ __forceinline__ void arriveAtMbarrier(void* mbarrier) {
   asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+               :: "r"(sharedAddress(mbarrier)) : "memory");
+})cuda"},
+      {"arriveAfterAsyncCopies", R"cuda(
+// One of the mbarrier's arrivals, made once this thread's earlier copies have landed.
+__device__ __forceinline__ void arriveAfterAsyncCopies(void* mbarrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
                :: "r"(sharedAddress(mbarrier)) : "memory");
 })cuda"},
       {"arriveExpectingBytes", R"cuda(

@@ -4,15 +4,19 @@
 #include <deque>
 #include <exception>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "sinter/emulator/fiber.hpp"
 #include "sinter/emulator/ordering.hpp"
 #include "sinter/emulator/shadow.hpp"
 #include "sinter/emulator/shared_object.hpp"
+#include "sinter/emulator/tiles.hpp"
 #include "sinter/kernel/launch.hpp"
 
 namespace sinter::detail::emulator {
@@ -49,7 +53,7 @@ struct Image {
   bool hasGlobalVariables = false;
 };
 
-/// The kind of an access. The twins spell out the last three as numbers.
+/// The kind of an access. The twins spell out the last four as numbers.
 enum AccessFlags : unsigned {
   Reads = 0,
   Writes = 1,
@@ -57,9 +61,10 @@ enum AccessFlags : unsigned {
   Acquires = 4,
   Releases = 8,
   MaySpin = 16,
+  MayBeUnwritten = 32,
 };
 
-enum class WarpOperation : std::uint8_t { Shuffle, Ballot, Sync };
+enum class WarpOperation : std::uint8_t { Shuffle, Ballot, Sync, Multiply, Matrices };
 
 /// One launch. Only one thread runs at a time, until it has to wait for another. The blocks that
 /// may wait for each other form a wave, and take turns at the one copy of the shared variables.
@@ -91,6 +96,8 @@ class Machine {
   void declareShared(const SharedVariable& variable);
   /// Poisons a local array, and forbids the bytes that follow it.
   void declareLocal(const char* name, std::byte* begin, std::size_t bytes);
+  /// The address within the block's shared memory.
+  unsigned sharedAddress(const void* pointer);
 
   // machine_sync.ipp
   /// Returns how many of the block's threads voted true.
@@ -98,7 +105,10 @@ class Machine {
   std::uint64_t meetWarp(WarpOperation operation, unsigned mask, std::uint64_t value,
                          unsigned sourceLane);
   unsigned lane() const { return thread_->number % warpSize; }
+  void namedBarrier(unsigned id, unsigned threads, bool waits);
+  void setRegisters(int count);
   void fence();
+  void fenceProxy() { thread_->proxyFence = endStretch().own; }
   void beforeAtomicRead(const void* pointer, std::size_t bytes, unsigned flags);
   void atomicWrite(void* to, const void* from, std::size_t bytes, unsigned flags);
   void beforeVolatile(const void* pointer, std::size_t bytes, bool writes);
@@ -109,28 +119,107 @@ class Machine {
 
   // machine_copies.ipp
   void copyAsync(std::byte* to, const std::byte* from, std::size_t bytes);
+  void zeroAsync(std::byte* to, std::size_t bytes);
   void commitCopies() { ++thread_->committedGroups; }
   void waitForCopies(unsigned pendingGroups);
   void initMbarrier(const void* pointer, unsigned arrivals);
   void invalidateMbarrier(const void* pointer);
   void arriveAtMbarrier(const void* pointer, unsigned expectedBytes);
+  void arriveAfterCopies(const void* pointer);
+  void arriveAtPeer(const void* pointer, unsigned rank);
   void waitForMbarrier(const void* pointer, unsigned parity);
   void copyBulk(std::byte* to, const std::byte* from, std::size_t bytes, const void* mbarrier);
   /// Lands at once if `mbarrier` is null.
   void storeToPeer(std::byte* to, unsigned rank, unsigned word, const void* mbarrier);
 
+  // machine_tiles.ipp
+  void loadTile(std::byte* to, const void* map, const void* mbarrier, const TileRequest* request);
+  void storeTile(const void* map, const std::byte* from, const TileRequest* request, bool adds);
+  void storeBulk(std::byte* to, const std::byte* from, std::size_t bytes, bool adds);
+  void commitStores() { ++thread_->committedStores; }
+  void waitForStores(unsigned pendingGroups, bool untilWritten);
+
+  // machine_products.ipp
+  void multiplyInWarp(float* d, const unsigned* a, const unsigned* b, DataType type);
+  /// `form` is 1 if they are transposed, plus MayBeUnwritten.
+  void loadMatrices(unsigned* to, const void* row, unsigned count, unsigned form);
+  void storeMatrices(void* row, const unsigned* from, unsigned count, bool transposed);
+  /// `fragment` is null if A lies in shared memory.
+  void startWgmma(float* d, const unsigned* fragment, const WgmmaRequest* request);
+  void commitWgmma() { ++thread_->committedWgmmas; }
+  void waitForWgmma(unsigned pendingGroups);
+
  private:
   static constexpr unsigned warpSize = 32;
+  static constexpr std::size_t bulkUnit = 16;
+  /// The shared address of the first shared byte. Swizzles repeat after as many bytes.
+  static constexpr unsigned sharedWindow = 1024;
 
-  enum class State : std::uint8_t { New, Ready, Barrier, Warp, Mbarrier, Cluster, Spinning, Done };
+  enum class State : std::uint8_t {
+    New,
+    Ready,
+    Barrier,
+    Warp,
+    Mbarrier,
+    Cluster,
+    Spinning,
+    NamedBarrier,
+    Warpgroup,
+    Registers,
+    Done
+  };
 
   /// An asynchronous copy that has not landed.
   struct Copy {
     std::byte* to = nullptr;
-    const std::byte* from = nullptr;  // null if the data is `word`
+    const std::byte* from = nullptr;  // null if the data is `box`, or else `word` and then zeros
     std::size_t bytes = 0;
     unsigned word = 0;
     unsigned group = 0;
+    std::shared_ptr<const std::vector<std::byte>> box = {};
+  };
+
+  /// An asynchronous store to global memory that has not landed.
+  struct Store {
+    std::vector<TileRun> runs;
+    std::vector<std::byte> box;
+    std::optional<DataType> sumType;  // if it adds
+    Tick reading;
+    unsigned group;
+  };
+
+  /// A wgmma that not all of its threads have waited for.
+  struct Wgmma {
+    WgmmaRequest request;
+    std::vector<float> a, b;  // by row then K, and by K then column
+    Tick reading;
+    std::array<unsigned, 4> started = {};  // lanes of each warp
+    unsigned finished = 0;
+    std::uint32_t version = 0;  // of its warpgroup's channel, when it ended
+
+    bool allStarted() const {
+      return started == std::array{warpSize, warpSize, warpSize, warpSize};
+    }
+  };
+
+  struct Warpgroup {
+    std::deque<Wgmma> running;
+    std::size_t retired = 0;
+    Channel* channel = nullptr;  // through which `actor` ends their reads
+    Actor actor;
+  };
+
+  /// One thread's part in a Wgmma.
+  struct WgmmaShare {
+    float* registers;
+    unsigned group;
+  };
+
+  /// Registers that hold NaNs until their last wgmma has been waited for.
+  struct Accumulator {
+    float* registers;
+    std::vector<float> sums;
+    int unfinished;
   };
 
   /// The stretches that a release publishes: a thread's own, and those of its whole block.
@@ -147,19 +236,35 @@ class Machine {
     Horizon fenced;
     Knowledge knowledge;          // since the block's last barrier
     std::vector<Tick> laneTicks;  // likewise, from __syncwarp
-    bool hasExtras = false;       // whether those two or `copies` may hold anything
+    bool hasExtras = false;       // whether those two or the following lists may hold anything
     std::vector<Copy> copies;
-    unsigned committedGroups = 0;
+    std::vector<Store> stores;
+    std::vector<WgmmaShare> wgmmas;
+    std::vector<Accumulator> accumulators;
+    unsigned committedGroups = 0, committedStores = 0, committedWgmmas = 0;
+    std::size_t startedWgmmas = 0;
+    Tick proxyFence = 0;     // its stretches before this one are fenced
+    int extraRegisters = 0;  // over those that it started with
     std::array<const void*, 4> polled = {};
     int clusterPhase = -1;  // at which it arrived, until it has waited
     // What it brought to a meeting of its warp, and takes from it.
     WarpOperation operation = WarpOperation::Sync;
     unsigned mask = 0, sourceLane = 0;
     std::uint64_t value = 0, result = 0;
+    std::array<unsigned, 6> given = {};
+    std::array<std::byte, 16> taken = {};
   };
 
   struct Warp {
     unsigned alive = 0, waiting = 0;
+    unsigned lastMeeting = 0;   // its lanes
+    unsigned barrierPhase = 0;  // at which it last arrived at a named barrier
+  };
+
+  struct NamedBarrier {
+    Channel* channel = nullptr;
+    unsigned threads = 0, arrived = 0, phase = 0;
+    std::uint32_t version = 0;
   };
 
   struct Mbarrier {
@@ -191,6 +296,9 @@ class Machine {
     Shadow shadow;
     std::vector<std::byte> savedShared;
     std::map<const void*, Mbarrier> mbarriers;
+    std::map<unsigned, NamedBarrier> namedBarriers;
+    std::vector<Warpgroup> warpgroups;
+    int spareRegisters = 0;
     bool peersStarted = false;
     std::vector<Tick> peerStores;  // not yet known to come before its end
   };
@@ -241,8 +349,11 @@ class Machine {
   void track(Block& owner, const Region& region, Address address, std::size_t bytes,
              unsigned flags);
   void checkCell(Cell& cell, Stamp stamp, const Region& region, Address address, unsigned flags);
+  /// Like a read that lasts until `readEnds_` has an entry for `reading`.
+  void readAsynchronously(const std::byte* pointer, std::size_t bytes, Tick reading);
   void requireOrdered(Stamp earlier, const char* verb, Address address, unsigned flags) const;
   void stampShared(Block& owner, const void* pointer, std::size_t bytes, Stamp stamp);
+  const std::byte* sharedPointer(unsigned address) const;
   void makeResident(Block& block);
   std::byte* sharedBytesOf(Block& block, std::byte* pointer);
 
@@ -258,6 +369,9 @@ class Machine {
   void acquireFrom(const Channel& channel, std::uint32_t version);
   void completeBarrier();
   void tryWarpMeeting(Thread* lanes, Warp& warp, const Thread& member);
+  /// Meets the whole warp, whose lanes must give the same `form`. True in the lane that goes on
+  /// first.
+  bool convene(WarpOperation operation, unsigned form);
   void orderLanes(Thread* lanes, unsigned members);
   void poll(const void* pointer);
   std::size_t placeInWave() const { return static_cast<std::size_t>(block_ - wave_.data()); }
@@ -269,8 +383,26 @@ class Machine {
   void beginCopy(Block& owner, const Copy& copy, std::size_t alignment);
   void land(const Copy& copy, Tick tick);
   Mbarrier& mbarrierOf(Block& owner, const void* pointer);
-  void tryEndPhase(Mbarrier& mbarrier);
+  void arrive(Block& owner, const void* pointer, unsigned expectedBytes);
+  void tryEndPhase(Block& owner, Mbarrier& mbarrier);
+  void requireBulk(std::size_t bytes) const;
+  Block& livePeer(unsigned rank);
   void checkExit();
+
+  // machine_tiles.ipp
+  TensorMapLayout layoutFor(const void* map, const TileRequest& request);
+  void beginStore(const std::byte* from, std::size_t bytes, std::vector<TileRun> runs,
+                  unsigned swizzleBytes, std::optional<DataType> sumType);
+  void landStore(const Store& store);
+  void finishStores();
+
+  // machine_products.ipp
+  Shadow::Run accessMatrixRow(const void* row, unsigned flags);
+  void exchangeMatrices(unsigned count, bool transposed, bool loads);
+  Warpgroup& warpgroup();
+  void readOperand(const Wgmma& wgmma, bool isA, unsigned firstRow, unsigned rows, float* to);
+  void withholdSums(float* d, std::size_t count);
+  void takeSums(const Wgmma& wgmma, float* d);
 
   const Image& image_;
   LaunchConfig launch_;
@@ -295,7 +427,8 @@ class Machine {
   std::vector<LocalArray> localArrays_;
   std::vector<std::uint32_t> localGaps_;  // by depth in the stack: 1 + the array before, or 0
 
-  std::vector<Actor> actors_ = {Actor{}};  // by tick
+  std::vector<Actor> actors_ = {Actor{}};    // by tick
+  std::unordered_map<Tick, Tick> readEnds_;  // the stretch that waited for each asynchronous read
   std::deque<Channel> channels_;
   std::map<std::pair<std::uint32_t, const void*>, Channel*> atomicChannels_;
 };

@@ -29,8 +29,12 @@ SINTER_DECL void Machine::beginCopy(Block& owner, const Copy& copy, std::size_t 
 }
 
 SINTER_DECL void Machine::land(const Copy& copy, Tick tick) {
-  const void* const data = copy.from != nullptr ? static_cast<const void*>(copy.from) : &copy.word;
-  std::memcpy(copy.to, data, copy.bytes);
+  if (const std::byte* const data = copy.box ? copy.box->data() : copy.from) {
+    std::memcpy(copy.to, data, copy.bytes);
+  } else {
+    std::memset(copy.to, 0, copy.bytes);
+    std::memcpy(copy.to, &copy.word, sizeof copy.word);
+  }
   stampShared(*block_, copy.to, copy.bytes, 2 * tick);
 }
 
@@ -40,6 +44,12 @@ SINTER_DECL void Machine::copyAsync(std::byte* to, const std::byte* from, std::s
   beginCopy(*block_, copy, bytes);
   thread_->copies.push_back(copy);
   thread_->hasExtras = true;
+}
+
+SINTER_DECL void Machine::zeroAsync(std::byte* to, std::size_t bytes) {
+  thread_->copies.push_back({.to = to, .bytes = bytes, .group = thread_->committedGroups});
+  thread_->hasExtras = true;
+  beginCopy(*block_, thread_->copies.back(), bytes);
 }
 
 SINTER_DECL void Machine::waitForCopies(unsigned pendingGroups) {
@@ -85,17 +95,38 @@ SINTER_DECL Machine::Mbarrier& Machine::mbarrierOf(Block& owner, const void* poi
   return found->second;
 }
 
-SINTER_DECL void Machine::tryEndPhase(Mbarrier& mbarrier) {
+SINTER_DECL void Machine::tryEndPhase(Block& owner, Mbarrier& mbarrier) {
   if (mbarrier.missingArrivals != 0 || mbarrier.missingBytes != 0) return;
   mbarrier.missingArrivals = mbarrier.arrivals;
   mbarrier.version = mbarrier.channel->version();
   ++mbarrier.phase;
   ++progress_;
-  block_->stirred = true;
+  owner.stirred = true;
 }
 
 SINTER_DECL void Machine::arriveAtMbarrier(const void* pointer, unsigned expectedBytes) {
+  arrive(*block_, pointer, expectedBytes);
+}
+
+SINTER_DECL void Machine::arriveAfterCopies(const void* pointer) {
   Mbarrier& mbarrier = mbarrierOf(*block_, pointer);
+  for (const Copy& copy : thread_->copies) {
+    mbarrier.copies.push_back(copy);
+    mbarrier.missingBytes += static_cast<std::int64_t>(copy.bytes);
+  }
+  thread_->copies.clear();
+  arrive(*block_, pointer, 0);
+  block_->stirred = true;
+}
+
+SINTER_DECL void Machine::arriveAtPeer(const void* pointer, unsigned rank) {
+  Block& peer = livePeer(rank);
+  if (&peer != block_) peer.peerStores.push_back(currentTick());
+  arrive(peer, pointer, 0);
+}
+
+SINTER_DECL void Machine::arrive(Block& owner, const void* pointer, unsigned expectedBytes) {
+  Mbarrier& mbarrier = mbarrierOf(owner, pointer);
   if (mbarrier.missingArrivals == 0) fault("an mbarrier gets more arrivals than it counts");
   if (expectedBytes > machine_copies::largestCount) {
     fault(concat("an mbarrier cannot count ", expectedBytes, " bytes"));
@@ -103,7 +134,7 @@ SINTER_DECL void Machine::arriveAtMbarrier(const void* pointer, unsigned expecte
   releaseTo(*mbarrier.channel, endStretch());
   mbarrier.missingBytes += expectedBytes;
   --mbarrier.missingArrivals;
-  tryEndPhase(mbarrier);
+  tryEndPhase(owner, mbarrier);
 }
 
 SINTER_DECL void Machine::waitForMbarrier(const void* pointer, unsigned parity) {
@@ -119,7 +150,7 @@ SINTER_DECL void Machine::waitForMbarrier(const void* pointer, unsigned parity) 
       }
       mbarrier.copies.clear();
       mbarrier.channel->release(copier, now());
-      tryEndPhase(mbarrier);
+      tryEndPhase(*block_, mbarrier);
     }
     if (mbarrier.phase % 2 != parity % 2) {
       acquireFrom(*mbarrier.channel, mbarrier.version);
@@ -128,21 +159,23 @@ SINTER_DECL void Machine::waitForMbarrier(const void* pointer, unsigned parity) 
   }
 }
 
+SINTER_DECL void Machine::requireBulk(std::size_t bytes) const {
+  if (bytes == 0 || bytes % bulkUnit != 0) {
+    fault(concat("a bulk copy of ", bytes, " bytes is not a positive multiple of ", bulkUnit));
+  }
+}
+
 SINTER_DECL void Machine::copyBulk(std::byte* to, const std::byte* from, std::size_t bytes,
                                    const void* mbarrier) {
-  constexpr std::size_t unit = 16;
-  if (bytes == 0 || bytes % unit != 0) {
-    fault(concat("a bulk copy of ", bytes, " bytes is not a positive multiple of ", unit));
-  }
+  requireBulk(bytes);
   requireRegion(from, bytes, false, false);
   const Copy copy = {.to = to, .from = from, .bytes = bytes};
-  beginCopy(*block_, copy, unit);
+  beginCopy(*block_, copy, bulkUnit);
   mbarrierOf(*block_, mbarrier).copies.push_back(copy);
   block_->stirred = true;
 }
 
-SINTER_DECL void Machine::storeToPeer(std::byte* to, unsigned rank, unsigned word,
-                                      const void* mbarrier) {
+SINTER_DECL Machine::Block& Machine::livePeer(unsigned rank) {
   if (rank >= clusterSize()) {
     fault(concat("stores to block ", rank, " of a cluster of ", clusterSize()));
   }
@@ -151,6 +184,12 @@ SINTER_DECL void Machine::storeToPeer(std::byte* to, unsigned rank, unsigned wor
     fault("stores to a block that may not have started, as no cluster barrier has passed");
   }
   if (peer.exited == peer.threads.size()) fault("stores to a block that has ended");
+  return peer;
+}
+
+SINTER_DECL void Machine::storeToPeer(std::byte* to, unsigned rank, unsigned word,
+                                      const void* mbarrier) {
+  Block& peer = livePeer(rank);
   const Copy copy = {.to = to, .bytes = sizeof word, .word = word};
   beginCopy(peer, copy, sizeof word);
   if (mbarrier == nullptr) {

@@ -79,12 +79,11 @@ SINTER_DECL void Machine::mapShared(const MemoryMap& memory) {
 }
 
 SINTER_DECL void Machine::declareShared(const SharedVariable& variable) {
-  using machine_memory::cellAlignment;
   for (const SharedArea& area : sharedAreas_) {
     if (area.begin == variable.begin) return;
   }
   const auto begin = reinterpret_cast<Address>(variable.begin);
-  const std::size_t offset = sharedSpace_ + (begin - sharedSpace_) % cellAlignment;
+  const std::size_t offset = sharedSpace_ + (begin - sharedSpace_) % sharedWindow;
   sharedAreas_.push_back({variable.begin, variable.bytes, offset});
   sharedSpace_ = offset + variable.bytes;
   regions_.push_back({.name = variable.name,
@@ -101,6 +100,25 @@ SINTER_DECL void Machine::declareShared(const SharedVariable& variable) {
   if (const auto refusal = launchRefusal(whole, target())) {
     fault(concat("with ", variable.name, ", ", *refusal));
   }
+}
+
+SINTER_DECL unsigned Machine::sharedAddress(const void* pointer) {
+  for (const SharedArea& area : sharedAreas_) {
+    const Address offset =
+        reinterpret_cast<Address>(pointer) - reinterpret_cast<Address>(area.begin);
+    if (offset <= area.bytes) return static_cast<unsigned>(sharedWindow + area.offset + offset);
+  }
+  fault(concat("the instruction needs shared memory, and got ",
+               place(reinterpret_cast<Address>(pointer))));
+}
+
+SINTER_DECL const std::byte* Machine::sharedPointer(unsigned address) const {
+  for (const SharedArea& area : sharedAreas_) {
+    const std::size_t offset = address - sharedWindow - area.offset;
+    if (offset < area.bytes) return area.begin + offset;
+  }
+  fault(concat("out-of-bounds read at byte ", std::int64_t{address} - sharedWindow,
+               " of the block's ", sharedSpace_, " bytes of shared memory"));
 }
 
 SINTER_DECL void Machine::makeResident(Block& block) {
@@ -276,7 +294,7 @@ SINTER_DECL void Machine::checkCell(Cell& cell, Stamp stamp, const Region& regio
     fault(concat(machine_memory::verbOf(flags), " at ", place(address),
                  ", where an asynchronous copy has not been waited for"));
   }
-  if (cell.write == 0 && region.shared && !writes) {
+  if (cell.write == 0 && region.shared && !writes && (flags & MayBeUnwritten) == 0) {
     fault(concat("read of memory never written, at ", place(address)));
   }
   if (cell.write != 0 && cell.write != stamp) requireOrdered(cell.write, "write", address, flags);
@@ -292,11 +310,29 @@ SINTER_DECL void Machine::checkCell(Cell& cell, Stamp stamp, const Region& regio
     const Actor last = actors[cell.read / 2];
     const bool keepsFarther =
         cell.earlierRead != 0 && actors[cell.earlierRead / 2].block != block_->number;
-    if (last.block != block_->number || (last.thread != thread_->number && !keepsFarther)) {
+    if (last.block != block_->number ||
+        (last.thread != actors[stamp / 2].thread && !keepsFarther)) {
       cell.earlierRead = cell.read;
     }
   }
   cell.read = stamp;
+}
+
+SINTER_DECL void Machine::readAsynchronously(const std::byte* pointer, std::size_t bytes,
+                                             Tick reading) {
+  const auto address = reinterpret_cast<Address>(pointer);
+  const Region& region = requireRegion(pointer, bytes, false, true);
+  const Shadow::Run run = block_->shadow.cellsAt(address - region.origin, bytes);
+  for (Cell* cell = run.begin; cell != run.end; ++cell) {
+    checkCell(*cell, 2 * reading, region, address, Reads);
+    const Tick written = cell->write / 2;
+    const Actor writer = actors_[written];
+    if (writer.block != block_->number || writer.thread >= Actor::everyThread) continue;
+    if (written < std::max(block_->threads[writer.thread].proxyFence, thread_->proxyFence))
+      continue;
+    fault(concat("asynchronous read at ", place(address),
+                 ", with no fenceAsyncProxy since the write by ", describe(writer)));
+  }
 }
 
 SINTER_DECL void Machine::requireOrdered(Stamp earlier, const char* verb, Address address,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "sinter/emulator/machine.hpp"
 #include "sinter/support/text.hpp"
@@ -27,6 +28,10 @@ SINTER_DECL Machine::Horizon Machine::endStretch() {
 
 SINTER_DECL bool Machine::happenedBefore(Tick tick) const {
   const Actor actor = actors_[tick];
+  if (actor.readsAsynchronously()) {
+    const auto end = readEnds_.find(tick);
+    return end != readEnds_.end() && happenedBefore(end->second);
+  }
   if (actor.block == block_->number) {
     if (actor.thread == thread_->number || tick < block_->barrierTick) return true;
     if (actor.thread / warpSize == thread_->number / warpSize && !thread_->laneTicks.empty() &&
@@ -118,6 +123,7 @@ SINTER_DECL void Machine::tryWarpMeeting(Thread* lanes, Warp& warp, const Thread
     if (thread.value != 0) ballot |= rest & -rest;
   }
   warp.waiting &= ~members;
+  warp.lastMeeting = members;
   if (member.operation == WarpOperation::Sync) orderLanes(lanes, members);
   for (unsigned rest = members; rest != 0; rest &= rest - 1) {
     Thread& thread = lanes[__builtin_ctz(rest)];
@@ -130,6 +136,63 @@ SINTER_DECL void Machine::tryWarpMeeting(Thread* lanes, Warp& warp, const Thread
     }
     if (&thread != thread_) wake(thread);
   }
+}
+
+SINTER_DECL bool Machine::convene(WarpOperation operation, unsigned form) {
+  const Warp& warp = block_->warps[thread_->number / warpSize];
+  const auto requireWholeWarp = [&] {
+    if (warp.alive != ~0U) fault("the instruction needs all 32 lanes of a warp");
+  };
+  requireWholeWarp();
+  const bool isLast = (warp.waiting | 1U << lane()) == ~0U;
+  for (const Thread *other = thread_ - lane(), *end = other + warpSize; isLast && other != end;
+       ++other) {
+    if (other == thread_ || other->operation != operation || other->value == form) continue;
+    fault("the lanes of a warp reach different instructions");
+  }
+  meetWarp(operation, ~0U, form, 0);
+  if (warp.lastMeeting != ~0U) requireWholeWarp();
+  return isLast;
+}
+
+// The hardware counts warps, so the first lane to leave their meeting arrives for all.
+SINTER_DECL void Machine::namedBarrier(unsigned id, unsigned threads, bool waits) {
+  if (id < 1 || id > 15) fault(concat("there is no named barrier ", id, ", only 1 to 15"));
+  if (threads == 0 || threads % warpSize != 0 || threads > block_->threads.size()) {
+    fault(concat("barrier ", id, " cannot count ", threads, " threads"));
+  }
+  NamedBarrier& barrier = block_->namedBarriers[id];
+  Warp& warp = block_->warps[thread_->number / warpSize];
+  if (convene(WarpOperation::Sync, id)) {
+    if (barrier.arrived > 0 && barrier.threads != threads) {
+      fault(concat("barrier ", id, " counts ", threads, " threads here and ", barrier.threads,
+                   " in another warp"));
+    }
+    if (barrier.channel == nullptr) barrier.channel = newChannel();
+    releaseTo(*barrier.channel, endStretch());
+    barrier.threads = threads;
+    barrier.arrived += warpSize;
+    warp.barrierPhase = barrier.phase;
+    if (barrier.arrived == threads) {
+      barrier = {barrier.channel, threads, 0, barrier.phase + 1, barrier.channel->version()};
+      ++progress_;
+      block_->stirred = true;
+    }
+  }
+  if (!waits) return;
+  while (barrier.phase == warp.barrierPhase) park(State::NamedBarrier);
+  acquireFrom(*barrier.channel, barrier.version);
+}
+
+SINTER_DECL void Machine::setRegisters(int count) {
+  // The most that a block of this size can start with.
+  constexpr std::size_t registersPerSm = 65536;
+  const std::size_t initial = std::min<std::size_t>(registersPerSm / block_->threads.size(), 256);
+  const int extra = count - static_cast<int>(initial / 8 * 8);
+  while (extra - thread_->extraRegisters > block_->spareRegisters) park(State::Registers);
+  block_->spareRegisters -= extra - std::exchange(thread_->extraRegisters, extra);
+  thread_->hasExtras = true;
+  block_->stirred = true;
 }
 
 SINTER_DECL void Machine::orderLanes(Thread* lanes, unsigned members) {

@@ -84,6 +84,9 @@ SINTER_DECL void Machine::resetBlock(Block& block, std::uint32_t number) {
   block.knowledge.clear();
   block.shadow.clear();
   block.mbarriers.clear();
+  block.namedBarriers.clear();
+  block.warpgroups.clear();
+  block.spareRegisters = 0;
   const std::size_t count = block.threads.size();
   block.ready.resize(count);
   Thread** const ready = block.ready.data();
@@ -101,6 +104,8 @@ SINTER_DECL void Machine::resetBlock(Block& block, std::uint32_t number) {
     thread->knowledge.clear();
     thread->laneTicks.clear();
     thread->copies.clear();
+    thread->startedWgmmas = 0;
+    thread->extraRegisters = 0;
   }
 }
 
@@ -168,6 +173,10 @@ SINTER_DECL void Machine::exitThread() {
     fault(concat("ends while ", block.atBarrier, " threads wait at the barrier on line ",
                  block.barrierLine, ", so not all threads reach it"));
   }
+  if (thread_->hasExtras) {
+    if (!thread_->wgmmas.empty()) fault("ends with a wgmma that it has not waited for");
+    finishStores();
+  }
   thread_->state = State::Done;
   ++block.exited;
   ++progress_;
@@ -198,9 +207,12 @@ SINTER_DECL void Machine::wake(Thread& thread) {
 
 SINTER_DECL void Machine::reportDeadlock() {
   // Those at a block's barrier only wait for the others.
-  constexpr std::array<std::pair<State, std::string_view>, 5> causes = {{
+  constexpr std::array<std::pair<State, std::string_view>, 8> causes = {{
       {State::Spinning, "it spins on a value that nothing changes"},
+      {State::Registers, "it waits for registers that no other warp gives up"},
+      {State::Warpgroup, "it waits for a wgmma that not all of its warpgroup start"},
       {State::Mbarrier, "it waits for an mbarrier whose arrivals or bytes never come"},
+      {State::NamedBarrier, "it waits at a named barrier that too few threads reach"},
       {State::Warp, "it waits for lanes of its mask that never make the same call"},
       {State::Cluster, "it waits at a cluster barrier that not all threads reach"},
       {State::Barrier, "it waits at a barrier that not all threads reach"},
@@ -223,6 +235,10 @@ SINTER_DECL std::string Machine::describe(Actor actor) const {
   using namespace machine_threads;
   const std::string block = concat("block ", textOf(indexAt(actor.block, launch_.grid)));
   if (actor.thread >= Actor::firstCopy) return concat("an asynchronous copy to ", block);
+  if (actor.thread == Actor::tileStore) return concat("a tile store of ", block);
+  if (actor.readsAsynchronously()) {
+    return concat("a wgmma of warpgroup ", actor.thread - Actor::firstWarpgroup, " of ", block);
+  }
   return concat("thread ", textOf(indexAt(actor.thread, launch_.block)), " of ", block);
 }
 

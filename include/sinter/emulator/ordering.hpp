@@ -15,8 +15,12 @@ using Tick = std::uint32_t;
 /// Who made an access.
 struct Actor {
   /// As a thread, stands for all of a block's. Numbers from `firstCopy` are asynchronous copies.
-  static constexpr std::uint32_t everyThread = 1024, firstCopy = 1025;
+  static constexpr std::uint32_t everyThread = 1024, firstCopy = 1034;
+  /// These read shared memory for as long as nobody has waited for them.
+  static constexpr std::uint32_t tileStore = 1025, firstWarpgroup = 1026;
   std::uint32_t block = 0, thread = 0;
+
+  bool readsAsynchronously() const { return thread >= tileStore && thread < firstCopy; }
 };
 
 class Channel;

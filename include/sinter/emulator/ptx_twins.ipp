@@ -65,11 +65,25 @@ void copyAsync(void* to, const void* from) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   __sinterCopyAsync(to, from, Bytes);
 })twin"},
+      {"copyAsyncOrZero", R"twin(
+template <int Bytes>
+void copyAsyncOrZero(void* to, const void* from, bool valid) {
+  valid ? copyAsync<Bytes>(to, from) : __sinterZeroAsync(to, Bytes);
+})twin"},
+      {"sharedAddress", R"twin(
+inline unsigned sharedAddress(const void* pointer) { return __sinterSharedAddress(pointer); })twin"},
       {"commitAsyncCopies", "inline void commitAsyncCopies() { __sinterCommitCopies(); }"},
       {"waitAsyncCopies", R"twin(
 template <int Pending>
 void waitAsyncCopies() { __sinterWaitForCopies(Pending); })twin"},
       {"loadFromL2", "inline unsigned loadFromL2(const unsigned* from) { return *from; }"},
+      {"loadVectorFromL2", R"twin(
+template <class T>
+void loadVectorFromL2(T* to, const T* from) {
+  __align__(16) T values[4];
+  __sinterCopyVector(values, from, 16);
+  for (int i = 0; i < 4; ++i) to[i] = values[i];
+})twin"},
       {"loadAcquire", R"twin(
 inline unsigned loadAcquire(const unsigned* from) {
   unsigned word;
@@ -100,6 +114,8 @@ inline void initMbarrier(void* at, unsigned arrivals) { __sinterInitMbarrier(at,
 inline void invalidateMbarrier(void* at) { __sinterInvalidateMbarrier(at); })twin"},
       {"arriveAtMbarrier", R"twin(
 inline void arriveAtMbarrier(void* at) { __sinterArriveAtMbarrier(at, 0); })twin"},
+      {"arriveAfterAsyncCopies", R"twin(
+inline void arriveAfterAsyncCopies(void* at) { __sinterArriveAfterCopies(at); })twin"},
       {"arriveExpectingBytes", R"twin(
 inline void arriveExpectingBytes(void* at, unsigned bytes) { __sinterArriveAtMbarrier(at, bytes); })twin"},
       {"waitForMbarrier", R"twin(
@@ -107,7 +123,7 @@ inline void waitForMbarrier(void* at, unsigned parity) { __sinterWaitForMbarrier
       {"waitForPeerStores", R"twin(
 inline void waitForPeerStores(void* at, unsigned parity) { __sinterWaitForMbarrier(at, parity); })twin"},
       {"fenceMbarrierInit", "inline void fenceMbarrierInit() { __sinterFence(); }"},
-      {"fenceAsyncProxy", "inline void fenceAsyncProxy() {}"},
+      {"fenceAsyncProxy", "inline void fenceAsyncProxy() { __sinterFenceProxy(); }"},
       {"copyBulk", R"twin(
 inline void copyBulk(void* to, const void* from, unsigned bytes, void* mbarrier) {
   __sinterCopyBulk(to, from, bytes, mbarrier);

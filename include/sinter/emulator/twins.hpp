@@ -19,6 +19,8 @@ std::span<const Twin> twins();
 
 /// For the functions of ptxLibrary.
 std::span<const DeviceDefinition> ptxTwins();
+/// For those of tileLibrary and mmaLibrary.
+std::vector<Twin> tensorCoreTwins();
 /// For CUDA's barriers, warp operations, atomics and vector types.
 std::vector<Twin> builtInTwins();
 /// For CUDA's mathematics and integer intrinsics.

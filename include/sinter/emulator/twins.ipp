@@ -10,6 +10,7 @@ SINTER_DECL std::span<const Twin> twins() {
   static const auto* const all = [] {
     auto* const list = new std::vector<Twin>(builtInTwins());
     for (Twin& twin : mathTwins()) list->push_back(std::move(twin));
+    for (Twin& twin : tensorCoreTwins()) list->push_back(std::move(twin));
     for (const auto& [name, text] : ptxTwins()) list->push_back({concat(name), concat(text)});
     return list;
   }();
