@@ -7,6 +7,7 @@
 #include "sinter/dsl/src.hpp"
 #include "sinter/emulator/src.hpp"
 #include "sinter/exec/src.hpp"
+#include "sinter/interop/src.hpp"
 #include "sinter/ir/src.hpp"
 #include "sinter/kernel/src.hpp"
 #include "sinter/lower/src.hpp"

@@ -5,15 +5,21 @@
 #include "sinter/ir/print.hpp"
 #include "sinter/schedule/describe.hpp"
 #include "sinter/support/text.hpp"
+#include "sinter/support/utf8.hpp"
 
 namespace sinter::detail {
 namespace drawings {
 
-/// A Graphviz string that shows `text` as it is.
+/// A Graphviz string that shows `text` as it is. Graphviz reads only UTF-8, and no long string.
 SINTER_DECL std::string literal(std::string_view text) {
   std::string result = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') {
+  while (!text.empty() && result.size() < 1000) {
+    const std::string_view character = firstCharacter(text);
+    const char letter = character.empty() ? '?' : character.front();
+    text.remove_prefix(character.empty() ? 1 : character.size());
+    if (character.size() > 1) {
+      result += character;
+    } else if (letter == '"' || letter == '\\') {
       result += concat('\\', letter);
     } else if (letter == '&') {
       result += "&amp;";
@@ -23,7 +29,7 @@ SINTER_DECL std::string literal(std::string_view text) {
       result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
     }
   }
-  return result + '"';
+  return result + (text.empty() ? "\"" : "...\"");
 }
 
 SINTER_DECL std::string_view colourOf(MemoryType memory) {
