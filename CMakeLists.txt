@@ -1,7 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
-project(sinter VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS include/sinter/version.hpp version REGEX "^#define SINTER_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(sinter VERSION ${version} DESCRIPTION "A C++20 DSL for GPU fusions" LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/sinter/version.hpp)
 
 option(SINTER_BUILD_PROGRAMS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_INSTALL "Install the headers and the package files" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_INSTALL_COMPILED "Build and install sinter::compiled too" ON)
 option(SINTER_OBJECT_PER_FILE "Compile each .ipp file alone, so that an edit rebuilds least" OFF)
 option(SINTER_WERROR "Make warnings errors while building the programs" ON)
 
@@ -9,19 +16,17 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS MATCHES
   add_compile_options(-O2)
 endif()
 
-find_package(Threads REQUIRED)
-find_path(SINTER_BOOST_INCLUDE boost/hana.hpp REQUIRED)
-set(cuda_roots ${SINTER_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
-find_path(SINTER_CUDA_INCLUDE nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
-find_library(SINTER_NVRTC NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12
-             HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib REQUIRED)
+include(cmake/sinter-dependencies.cmake)
+sinter_find_dependencies()
+if(NOT TARGET sinter::dependencies)
+  message(FATAL_ERROR "${sinter_NOT_FOUND_MESSAGE}")
+endif()
 
 add_library(sinter INTERFACE)
 add_library(sinter::sinter ALIAS sinter)
 target_compile_features(sinter INTERFACE cxx_std_20)
-target_include_directories(sinter INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(sinter SYSTEM INTERFACE ${SINTER_CUDA_INCLUDE} ${SINTER_BOOST_INCLUDE})
-target_link_libraries(sinter INTERFACE ${SINTER_NVRTC} Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(sinter INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(sinter INTERFACE sinter::dependencies)
 
 if(SINTER_OBJECT_PER_FILE)
   set(unit_pattern *.ipp)
@@ -42,7 +47,14 @@ set_target_properties(sinter_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(sinter_compiled PUBLIC SINTER_SEPARATE_COMPILATION)
 target_link_libraries(sinter_compiled PUBLIC sinter)
 
-if(SINTER_BUILD_PROGRAMS)
+if(SINTER_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(NOT SINTER_BUILD_PROGRAMS)
+  # The warnings that a project asks for are for its own code.
+  target_compile_options(sinter_compiled PRIVATE -w)
+else()
   set(warnings -Wall -Wextra)
   if(SINTER_WERROR)
     list(APPEND warnings -Werror)

@@ -45,10 +45,22 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/main.cpp)
   target_include_directories(sinter_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 endif()
 
-get_filename_component(nvrtc_folder ${SINTER_NVRTC} DIRECTORY)
-add_test(NAME project/header_only
-         COMMAND tests/project/header_only/build_and_run ${CMAKE_CXX_COMPILER}
-                 ${SINTER_CUDA_INCLUDE} ${nvrtc_folder} ${CMAKE_CURRENT_BINARY_DIR}/header_only
-         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-# It compiles the library twice, so it starts first.
-set_tests_properties(project/header_only PROPERTIES COST 1000)
+# Each way in which a user's project can get sinter.
+if(SINTER_INSTALL AND SINTER_INSTALL_COMPILED)
+  foreach(way find_package header_only pkg_config git subdirectory nvcc)
+    add_test(NAME package/${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/use_package ${way})
+    set_property(TEST package/${way} PROPERTY SKIP_RETURN_CODE 77)
+    set_property(TEST package/${way} PROPERTY ENVIRONMENT
+                 CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
+                 BUILD=${PROJECT_BINARY_DIR} CUDA_INCLUDE=${SINTER_CUDA_INCLUDE} NVRTC=${SINTER_NVRTC})
+  endforeach()
+  # These compile the library, so they start first.
+  set_tests_properties(package/header_only package/git PROPERTIES COST 1000)
+endif()
+
+find_program(SINTER_PYTHON python3)
+if(SINTER_PYTHON)
+  add_test(NAME package/leaks
+           COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/project/leaks.py
+                   ${CMAKE_CXX_COMPILER} -I${SINTER_CUDA_INCLUDE} -I${SINTER_BOOST_INCLUDE})
+endif()

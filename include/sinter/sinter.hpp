@@ -1,6 +1,11 @@
 // The whole of sinter but its test harness, which is <sinter/harness.hpp>.
 #pragma once
 
+// The warnings that a program asks for are for its own code. This covers what is included below.
+#ifndef SINTER_SHOW_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include "sinter/dsl/custom_kernel.hpp"
 #include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/fusion.hpp"
@@ -14,6 +19,9 @@
 #include "sinter/exec/executable.hpp"
 #include "sinter/exec/inspect.hpp"
 #include "sinter/exec/plan.hpp"
+#include "sinter/interop/dlpack.hpp"
+#include "sinter/interop/print.hpp"
+#include "sinter/interop/tensor_files.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
 #include "sinter/runtime/device.hpp"
@@ -27,6 +35,7 @@
 #include "sinter/schedulers/transpose.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/shape.hpp"
+#include "sinter/version.hpp"
 
 #ifndef SINTER_SEPARATE_COMPILATION
 #include "sinter/definitions.hpp"

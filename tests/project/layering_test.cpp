@@ -15,9 +15,9 @@ using detail::indexOf;
 using Names = std::vector<std::string>;
 
 /// A folder may include only those before it.
-const Names folders = {"support",    "scalar",  "ir",      "analysis", "schedule", "dsl",
-                       "kernel",     "lower",   "codegen", "cuda",     "emulator", "runtime",
-                       "schedulers", "segment", "tune",    "exec",     "harness"};
+const Names folders = {"support", "scalar",     "ir",      "analysis", "schedule", "dsl",
+                       "kernel",  "lower",      "codegen", "cuda",     "emulator", "runtime",
+                       "interop", "schedulers", "segment", "tune",     "exec",     "harness"};
 
 struct File {
   std::string path;  // as it is included: "sinter/ir/fusion.hpp"
@@ -69,6 +69,7 @@ TEST_CASE("a folder includes only the folders before it") {
   CHECK(offences([](const std::string& file, const std::string& included) {
           if (included.starts_with("..")) return true;
           if (folderOf(file).empty() || !included.starts_with("sinter/")) return false;
+          if (included == "sinter/version.hpp") return false;
           // The harness is a user of the whole library.
           if (folderOf(included).empty()) return folderOf(file) != "harness";
           return indexOf(folders, folderOf(included)) > indexOf(folders, folderOf(file));

@@ -8,11 +8,11 @@
 namespace sinter::detail::emulator::hook {
 
 /// Kernels cannot be unwound, so an exception ends the thread where it stands.
-template <auto Function>
+template <auto Function, class Type = decltype(Function)>
 struct Guarded;
 
-template <class Result, class... Parameters, Result (*Function)(Machine&, Parameters...)>
-struct Guarded<Function> {
+template <auto Function, class Result, class... Parameters>
+struct Guarded<Function, Result (*)(Machine&, Parameters...)> {
   static Result call(Parameters... parameters) {
     if (Machine::running == nullptr) return Result();  // the kernel is being loaded
     Machine& machine = *Machine::running;
@@ -25,12 +25,12 @@ struct Guarded<Function> {
   }
 };
 
-template <class Result, class... Parameters, Result (Machine::*Method)(Parameters...)>
-struct Guarded<Method> {
+template <auto Method, class Result, class... Parameters>
+struct Guarded<Method, Result (Machine::*)(Parameters...)> {
   static Result forward(Machine& machine, Parameters... parameters) {
     return (machine.*Method)(parameters...);
   }
-  static constexpr auto call = Guarded<forward>::call;
+  static constexpr auto call = Guarded<&forward>::call;
 };
 
 template <auto Function>
