@@ -1,6 +1,7 @@
 """The PyTorch side of each workload, by kind. workloads.cpp has the sinter side and the inputs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -8,6 +9,18 @@ from torch.nn import functional
 
 Definition = Callable[..., Sequence[Tensor]]
 DEFINITIONS: dict[str, Definition] = {}
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a kind may have besides its definition, which is the peer `eager`."""
+
+    peers: dict[str, Definition] = field(default_factory=dict)  # by the names in Row.peers
+    exact: Definition | None = None  # of Float64 inputs, where the definition cannot take them
+    tolerance: float | None = None  # in place of that of the outputs' type
+
+
+EXTRAS: dict[str, Extras] = {}
 
 
 def workload(definition: Definition) -> Definition:

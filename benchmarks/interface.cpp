@@ -2,12 +2,14 @@
 // for sinterText.
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "latency.hpp"
 #include "measure.hpp"
 #include "sinter/harness.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/text.hpp"
 #include "workloads.hpp"
 
@@ -47,11 +49,29 @@ struct Session {
   Executable executable;
 };
 
+Tensor laidOut(const Tensor& rowMajor, const TensorSpec& dense) {
+  return dense.strides.empty() ? rowMajor : rowMajor.asStrided(dense.sizes, dense.strides);
+}
+
+/// Builds the session's kernels, by a call on zeros.
+void warm(const Session& session) {
+  const Device device = session.executable.device();
+  std::vector<Argument> inputs;
+  std::vector<Tensor> outputs;
+  for (const TensorSpec& spec : session.inputs) {
+    inputs.emplace_back(laidOut(Tensor::zeros(device, spec.dtype, spec.sizes), spec));
+  }
+  for (const TensorSpec& spec : session.outputs) outputs.push_back(Tensor::empty(device, spec));
+  session.executable.runInto(inputs, outputs);
+  device.synchronize();
+}
+
 std::vector<Argument> smallInputs(const Workload& workload, Device device) {
   std::vector<Argument> arguments;
   for (const TensorSpec& input : workload.inputs) {
-    if (isFloating(input.dtype)) {
-      arguments.emplace_back(Tensor::randn(device, input.dtype, input.sizes, arguments.size()));
+    if (input.dtype != DataType::Int64) {
+      arguments.emplace_back(
+          laidOut(Tensor::randn(device, input.dtype, input.sizes, arguments.size()), input));
       continue;
     }
     std::vector<std::int64_t> labels(input.sizes[0]);
@@ -84,13 +104,14 @@ int sinterInputs(const char* row) {
   return guarded([&] { return json(makeWorkload(row).inputs); });
 }
 
-/// Each output, and each kernel's scheduler, as JSON.
+/// Each output, each kernel's scheduler and the count of floating-point operations, as JSON.
 int sinterOutline(const char* row) {
   return guarded([&] {
     const Workload workload = makeWorkload(row);
     const Plan plan = makePlan(workload.fusion, workload.specs(), targetOf(Device::preferred()));
     const auto quoted = [](const KernelPlan& kernel) { return concat('"', kernel.scheduler, '"'); };
-    return concat("[", json(plan.outputs), ", [", join(plan.kernels, ", ", quoted), "]]");
+    return concat("[", json(plan.outputs), ", [", join(plan.kernels, ", ", quoted), "], ",
+                  static_cast<std::int64_t>(workload.flops), "]");
   });
 }
 
@@ -144,13 +165,18 @@ int sinterLatency(const char* group) {
   return guarded([&] { return measureLatency(group); });
 }
 
-int sinterOpen(const char* row, void** session) {
+/// With the schedulers' candidate number `candidate`, or their own choice if that is negative.
+int sinterOpen(const char* row, int candidate, void** session) {
   return guarded([&] {
     const Workload workload = makeWorkload(row);
     const Device device = Device::preferred();
-    *session = new Session{workload.inputs,
-                           makePlan(workload.fusion, workload.specs(), targetOf(device)).outputs,
-                           compile(workload.fusion, device)};
+    std::optional<detail::Trial> trial;
+    if (candidate >= 0) trial.emplace(candidate);
+    Session opened{workload.inputs,
+                   makePlan(workload.fusion, workload.specs(), targetOf(device)).outputs,
+                   compile(workload.fusion, device)};
+    warm(opened);
+    *session = new Session(std::move(opened));
     return "";
   });
 }

@@ -3,12 +3,23 @@
 import ctypes
 import json
 import math
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-ELEMENT_BYTES = {"BFloat16": 2, "Float16": 2, "Float32": 4, "Float64": 8, "Int64": 8}
+ELEMENT_BYTES = {
+    "Int8": 1,
+    "Float8E4M3": 1,
+    "BFloat16": 2,
+    "Float16": 2,
+    "Float32": 4,
+    "Float64": 8,
+    "Int64": 8,
+}
+AUTOMATIC = -1  # in place of a candidate's number
 
 
 class SinterError(Exception):
@@ -19,20 +30,30 @@ class SinterError(Exception):
 class Spec:
     dtype: str
     sizes: list[int]
-    strides: list[int]  # of an output; inputs are row-major
+    strides: list[int]  # none for row-major
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.sizes) * ELEMENT_BYTES[self.dtype]
 
 
+@dataclass(frozen=True)
+class Outline:
+    outputs: list[Spec]
+    schedulers: list[str]  # of each kernel
+    flops: int
+
+
 class Library:
     """A `row` is text such as "swiglu:4096x22016:f16"."""
 
     def __init__(self, build: Path) -> None:
-        self._c = ctypes.CDLL(str(build.resolve() / "benchmarks" / "libsinter_benchmarks.so"))
+        """`build` is a build folder, or any folder that holds the library itself."""
+        folder = build / "benchmarks" if (build / "benchmarks").is_dir() else build
+        self._c = ctypes.CDLL(str(folder.resolve() / "libsinter_benchmarks.so"))
         self._c.sinterText.restype = ctypes.c_char_p
         self._c.sinterClose.restype = None
+        self._prepared: dict[tuple[str, int], Future[ctypes.c_void_p]] = {}
 
     def _call(self, function: str, *arguments: object) -> str:
         encoded = [a.encode() if isinstance(a, str) else a for a in arguments]
@@ -56,10 +77,9 @@ class Library:
     def inputs(self, row: str) -> list[Spec]:
         return [Spec(*fields) for fields in json.loads(self._call("sinterInputs", row))]
 
-    def outline(self, row: str) -> tuple[list[Spec], list[str]]:
-        """The outputs, and the scheduler of each kernel."""
-        outputs, schedulers = json.loads(self._call("sinterOutline", row))
-        return [Spec(*fields) for fields in outputs], schedulers
+    def outline(self, row: str) -> Outline:
+        outputs, schedulers, flops = json.loads(self._call("sinterOutline", row))
+        return Outline([Spec(*fields) for fields in outputs], schedulers, flops)
 
     def plan(self, row: str, of_candidates: bool) -> str:
         return self._call("sinterCandidatePlans" if of_candidates else "sinterPlan", row)
@@ -80,11 +100,27 @@ class Library:
         lines = [line.split("\t") for line in self._call("sinterLatency", group).splitlines()]
         return [(name, float(value), unit) for name, value, unit in lines]
 
-    @contextmanager
-    def compiled(self, row: str) -> Iterator[Callable[[list[int], int], None]]:
-        """Yields a function of the inputs' and outputs' addresses, and a stream."""
+    def _open(self, row: str, candidate: int) -> ctypes.c_void_p:
         session = ctypes.c_void_p()
-        self._call("sinterOpen", row, ctypes.byref(session))
+        self._call("sinterOpen", row, candidate, ctypes.byref(session))
+        return session
+
+    @contextmanager
+    def preparing(self, jobs: list[tuple[str, int]]) -> Iterator[None]:
+        """Builds rows' candidates on all cores, for `compiled`. Leaving it waits for them."""
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            for job in jobs:
+                if job not in self._prepared:
+                    self._prepared[job] = pool.submit(self._open, *job)
+            yield
+
+    @contextmanager
+    def compiled(
+        self, row: str, candidate: int = AUTOMATIC
+    ) -> Iterator[Callable[[list[int], int], None]]:
+        """Yields a function of the inputs' and outputs' addresses, and a stream."""
+        prepared = self._prepared.pop((row, candidate), None)
+        session = prepared.result() if prepared else self._open(row, candidate)
 
         def run(addresses: list[int], stream: int) -> None:
             pointers = (ctypes.c_void_p * len(addresses))(*addresses)

@@ -4,20 +4,22 @@ The table goes to standard output, separated by tabs, and all else to standard e
 """
 
 import argparse
+import contextlib
 import importlib.util
 import math
 import os
+import statistics
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import suites
-from library import Library, SinterError
+from library import AUTOMATIC, Library, Outline, SinterError
 from suites import Row
 
-PEERS = ["eager", "inductor", "inductor_tuned"]
 HOST_LATENCIES = ["own_share", "kernels", "chains", "planning"]
 GPU_LATENCIES = ["first_result", "variants", "host_time"]
 
@@ -37,23 +39,25 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "words",
         nargs="*",
-        metavar="[SUITE] NAME",
-        help=f"a suite ({', '.join(suites.SUITES)}, latency; default: memory), then names, parts "
+        metavar="[SUITE...] NAME",
+        help=f"suites ({', '.join(suites.SUITES)}, latency; default: memory), then names, parts "
         "of names, or rows such as swiglu:4096x22016:f16",
     )
-    parser.add_argument("--build", type=Path, required=True, help="the build folder")
+    parser.add_argument("--build", type=Path, required=True, help="the build folder, or the library's")
     parser.add_argument(
-        "--peers", help=f"`none`, or some of {','.join(PEERS)} (default: all, given PyTorch)"
+        "--peers", help="`none`, or some of the rows' peers, as in eager,inductor (default: all)"
     )
-    parser.add_argument("--details", action="store_true", help="add copy speed and schedulers")
+    parser.add_argument("--replays", type=int, default=12, help="of each graph, beside peers")
+    parser.add_argument("--details", action="store_true", help="add speeds and schedulers")
     parser.add_argument("--errors", action="store_true", help="add the errors against Float64")
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each row")
     parser.add_argument("--candidates", action="store_true", help="take each listed parameter set")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--plan", action="store_true", help="print the plans; needs no GPU")
     mode.add_argument("--validate", action="store_true", help="check small rows; needs no GPU")
-    # These two are for the processes that this one starts.
+    # These are for the processes that this one starts.
     parser.add_argument("--resume", type=int, default=0, help=argparse.SUPPRESS)
+    parser.add_argument("--one-by-one", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--latency-group", help=argparse.SUPPRESS)
     return parser.parse_intermixed_args()
 
@@ -73,17 +77,32 @@ def torch_has_gpu() -> bool:
     return bool(torch.cuda.is_available())
 
 
-def choose_peers(text: str | None) -> list[str]:
+def choose_peers(text: str | None, rows: list[Row]) -> list[str]:
+    offered = list(dict.fromkeys(peer for row in rows for peer in row.peers))
     if text == "none":
         return []
     if text is None:
-        return PEERS if torch_has_gpu() else []
+        return offered if torch_has_gpu() else []
     names = text.split(",")
-    if not set(names) <= set(PEERS):
-        raise ValueError(f"--peers takes `none`, or some of {','.join(PEERS)}")
+    if not set(names) <= set(offered):
+        raise ValueError(f"for these rows --peers takes `none`, or some of {','.join(offered)}")
     if not torch_has_gpu():
         raise ValueError("the peers need a PyTorch that sees the GPU")
-    return [peer for peer in PEERS if peer in names]
+    return [peer for peer in offered if peer in names]
+
+
+def prepare(library: Library, jobs: list[tuple[str, int]], options: argparse.Namespace) -> None:
+    """Builds the kernels of all rows before any is timed. If one of them ruins the device, a new
+    process builds each in its turn, so that the fault stays with its row."""
+    import peers
+
+    if options.one_by_one or options.resume:
+        return
+    with library.preparing(jobs), contextlib.suppress(RuntimeError):
+        peers.start_up()
+    if not library.healthy():
+        note("a kernel ruined the device; starting again")
+        os.execv(sys.executable, [sys.executable, *sys.argv, "--one-by-one"])
 
 
 def each_row(
@@ -120,59 +139,79 @@ def format_cell(column: str, value: float) -> str:
 
 
 def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) -> int:
-    chosen = choose_peers(options.peers)
-    if options.errors and not chosen:
-        raise ValueError("--errors needs a peer")
-    if chosen and any(row.is_program for row in rows):
-        if options.errors or not all(row.is_program for row in rows):
-            raise ValueError("programs have their own peer: time them apart, and without --errors")
-        chosen = ["fused"]
+    chosen = choose_peers(options.peers, rows)
+    if options.errors and (not chosen or any(row.is_program for row in rows)):
+        raise ValueError("--errors needs a peer, and rows that are not programs")
     columns = ["copy_us", "sinter_us", *(f"{peer}_us" for peer in chosen)]
     columns += ["sinter_error", "eager_error"] if options.errors else []
-    details = ["copy_speed", *(["best_peer_over_sinter"] if chosen else []), "schedulers"]
+    details = ["copy_speed", "tflops", *(["best_peer_over_sinter"] if chosen else []), "schedulers"]
     if chosen:
         import peers
         import programs
         import torch
         import warm
+
+        prepare(library, [(row.text, AUTOMATIC) for row in rows], options)
     if not options.resume:
         note(f"PyTorch {torch.__version__}" if chosen else "no peers, so outputs are not checked")
         if compiled := [peer for peer in chosen if peer.startswith("inductor")]:
-            warm.warm([(p, row.kind, library.inputs(row.text)) for row in rows for p in compiled])
+            pairs = [(peer, row) for row in rows for peer in compiled if peer in row.peers]
+            warm.warm([(peer, row.kind, library.inputs(row.text)) for peer, row in pairs])
         emit("workload", *columns, *(details if options.details else []))
+    ratios = []
 
     def time_row(row: Row) -> None:
         figures = dict.fromkeys(columns, math.nan)
-        schedulers: list[str] = []
+        outline = Outline([], [], 0)
         try:
-            schedulers = library.outline(row.text)[1]
+            outline = library.outline(row.text)
             if chosen and row.is_program:
-                programs.measure(library, row, figures)
+                figures |= programs.measure(library, row, options.replays)
             elif chosen:
-                peers.measure(library, row, chosen, options.errors, figures)
+                figures |= peers.measure(library, row, chosen, options.errors, options.replays)
             else:
-                figures.update(library.time(row.text))
+                figures |= library.time(row.text)
         finally:
+            time = figures["sinter_us"]
+            others = [figures[f"{peer}_us"] for peer in chosen]
+            ratios.append(min((t for t in others if not math.isnan(t)), default=math.nan) / time)
             cells = [format_cell(column, figures[column]) for column in columns]
             if options.details:
-                cells.append(f"{figures['copy_us'] / figures['sinter_us']:.1%}")
-                if chosen:
-                    best = min(figures[f"{peer}_us"] for peer in chosen)
-                    cells.append(f"{best / figures['sinter_us']:.3f}")
-                cells.append("+".join(schedulers))
+                cells += [f"{figures['copy_us'] / time:.1%}", f"{outline.flops / time / 1e6:.0f}"]
+                cells += [f"{ratios[-1]:.3f}"] if chosen else []
+                cells.append("+".join(outline.schedulers))
             emit(row.name, *cells)
 
-    return each_row(library, rows, options, time_row)
+    failed = each_row(library, rows, options, time_row)
+    if len(timed := [ratio for ratio in ratios if not math.isnan(ratio)]) > 1:
+        note(
+            f"the best peer's time over sinter's, on {len(timed)} of {len(rows)} rows: geometric "
+            f"mean {statistics.geometric_mean(timed):.3f}, least {min(timed):.3f}"
+        )
+    return failed
 
 
 def time_candidates(library: Library, rows: list[Row], options: argparse.Namespace) -> int:
+    chosen = choose_peers(options.peers or "none", rows)
+    if chosen and any(row.is_program for row in rows):
+        raise ValueError("a program's candidates are timed without peers")
+    if chosen:
+        import peers
+
+        with ThreadPoolExecutor() as pool:
+            lists = pool.map(lambda row: library.plan(row.text, True).splitlines(), rows)
+            listed = dict(zip(rows, lists, strict=True))
+        prepare(library, [(r.text, k) for r in rows for k in range(len(listed[r]))], options)
     if not options.resume:
         emit("workload", "sinter_us", "parameters", "note")
 
     def time_row(row: Row) -> None:
-        candidates = library.candidates(row.text)
-        candidates.sort(key=lambda found: math.inf if math.isnan(found[0]) else found[0])
-        for time, parameters, remark in candidates:
+        if chosen:
+            found = peers.measure_candidates(library, row, listed[row], chosen, options.replays)
+        else:
+            found = library.candidates(row.text)
+        found.sort(key=lambda one: math.inf if math.isnan(one[0]) else one[0])
+        for time, parameters, remark in found:
             emit(row.name, format_cell("sinter_us", time), parameters, remark)
 
     return each_row(library, rows, options, time_row)
@@ -225,10 +264,13 @@ def measure_latencies(library: Library, options: argparse.Namespace) -> int:
 
 def may_use_torch(options: argparse.Namespace) -> bool:
     latency = options.latency_group or options.words[:1] == ["latency"]
-    return not (latency or options.plan or options.candidates or options.peers == "none")
+    alone = options.peers == "none" or (options.candidates and options.peers is None)
+    return not (latency or options.plan or alone)
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.replays < 1:
+        raise ValueError("--replays takes 1 or more")
     if may_use_torch(options):
         has_torch()  # It may bring a newer libstdc++, which must be the one that gets loaded.
     library = Library(options.build)

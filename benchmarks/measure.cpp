@@ -7,6 +7,7 @@
 
 #include "sinter/runtime/storage.hpp"
 #include "sinter/schedulers/trial.hpp"
+#include "sinter/support/id.hpp"
 #include "sinter/support/text.hpp"
 #include "timer.hpp"
 

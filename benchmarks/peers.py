@@ -1,45 +1,75 @@
 """Checks sinter against PyTorch, and times both by one timer on the same tensors."""
 
+import importlib
+import math
 import statistics
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import torch
-from definitions import DEFINITIONS, Definition
-from library import Library, Spec
+from definitions import DEFINITIONS, EXTRAS, Definition, Extras
+from library import AUTOMATIC, Library, SinterError, Spec
 from suites import Row
 from torch import Tensor
 
+# Each of these adds to DEFINITIONS and EXTRAS.
+for module in ["products"]:
+    importlib.import_module(module)
+
 DTYPES = {
+    "Int8": torch.int8,
+    "Float8E4M3": torch.float8_e4m3fn,
     "BFloat16": torch.bfloat16,
     "Float16": torch.float16,
     "Float32": torch.float32,
+    "Float64": torch.float64,
     "Int64": torch.int64,
 }
 # An element may be off by this share of its own magnitude plus the tensor's root mean square.
-TOLERANCES = {torch.bfloat16: 2**-7, torch.float16: 2**-10, torch.float32: 2e-5}
+TOLERANCES = {
+    torch.bfloat16: 2**-7,
+    torch.float16: 2**-10,
+    torch.float32: 2e-5,
+    torch.float64: 1e-12,
+}
 INDUCTOR_MODES = {"inductor": None, "inductor_tuned": "max-autotune-no-cudagraphs"}
 
 SINGLE_NUMBER_DRAWS, VARIANCE_MEAN = 16, 10_000
 
+# A row with more operations for each byte is far from copy speed, and is timed without the copy.
+MEMORY_BOUND_FLOPS = 300
+
 # As in timer.cpp.
-REPLAYS, WARM_UP_REPLAYS, LEAST_CALLS, MOST_SETS = 15, 3, 10, 512
+REPLAYS, WARM_UP_REPLAYS, LEAST_CALLS, MOST_SETS = 12, 3, 10, 512
 
 
 class MismatchError(Exception):
     """sinter's output is not PyTorch's."""
 
 
+def make_input(spec: Spec, classes: int, device: str) -> Tensor:
+    dtype = DTYPES[spec.dtype]
+    if not dtype.is_floating_point:
+        low, high = (0, classes) if dtype == torch.int64 else (-127, 128)
+        return torch.randint(low, high, spec.sizes, dtype=dtype, device=device)
+    drawn = torch.bfloat16 if dtype.itemsize == 1 else dtype
+    values = torch.randn(spec.sizes, dtype=drawn, device=device).to(dtype)
+    return values.as_strided(spec.sizes, spec.strides) if spec.strides else values
+
+
 def make_inputs(specs: list[Spec], device: str) -> list[Tensor]:
-    return [
-        torch.randint(specs[0].sizes[-1], spec.sizes, device=device)
-        if spec.dtype == "Int64"
-        else torch.randn(spec.sizes, dtype=DTYPES[spec.dtype], device=device)
-        for spec in specs
-    ]
+    return [make_input(spec, specs[0].sizes[-1], device) for spec in specs]
+
+
+def extras(kind: str) -> Extras:
+    return EXTRAS.get(kind, Extras())
 
 
 def make_peer(peer: str, kind: str) -> Definition:
+    if peer in extras(kind).peers:
+        return extras(kind).peers[peer]
     if peer == "eager":
         return DEFINITIONS[kind]
     compiled: Definition = torch.compile(
@@ -49,9 +79,11 @@ def make_peer(peer: str, kind: str) -> Definition:
 
 
 @contextmanager
-def make_sinter(library: Library, row: Row, specs: list[Spec]) -> Iterator[Definition]:
+def make_sinter(
+    library: Library, row: Row, specs: list[Spec], candidate: int = AUTOMATIC
+) -> Iterator[Definition]:
     """Like a peer, it allocates its outputs from PyTorch and works on PyTorch's current stream."""
-    with library.compiled(row.text) as run:
+    with library.compiled(row.text, candidate) as run:
 
         def call(*inputs: Tensor, poison: bool = False) -> Sequence[Tensor]:
             device = inputs[0].device
@@ -69,11 +101,14 @@ def make_sinter(library: Library, row: Row, specs: list[Spec]) -> Iterator[Defin
 
 
 def in_float64(kind: str, inputs: list[Tensor]) -> Sequence[Tensor]:
-    return DEFINITIONS[kind](*(x.double() if x.is_floating_point() else x for x in inputs))
+    exact = extras(kind).exact or DEFINITIONS[kind]
+    return exact(*(x.double() if x.is_floating_point() else x for x in inputs))
 
 
-def check(outputs: Sequence[Tensor], exact: Sequence[Tensor], dtype: torch.dtype) -> None:
+def check(outputs: Sequence[Tensor], exact: Sequence[Tensor], kind: str, first: Tensor) -> None:
     """Compares with Float64, since eager PyTorch rounds each intermediate and so is no standard."""
+    dtype = torch.bfloat16 if first.dtype.itemsize == 1 else first.dtype
+    tolerance = extras(kind).tolerance or TOLERANCES[dtype]
     for place, (output, wanted) in enumerate(zip(outputs, exact, strict=True)):
         if output.shape != wanted.shape or output.dtype != dtype:
             raise MismatchError(
@@ -81,13 +116,13 @@ def check(outputs: Sequence[Tensor], exact: Sequence[Tensor], dtype: torch.dtype
                 f"not {dtype} {list(wanted.shape)}"
             )
         least_step = torch.finfo(dtype).tiny * torch.finfo(dtype).eps
-        allowed = TOLERANCES[dtype] * (wanted.abs() + wanted.square().mean().sqrt()) + least_step
+        allowed = tolerance * (wanted.abs() + wanted.square().mean().sqrt()) + least_step
         wrong = ~((output.double() - wanted).abs() <= allowed).flatten()
         if count := int(wrong.sum()):
-            first = int(wrong.to(torch.uint8).argmax())
+            at = int(wrong.to(torch.uint8).argmax())
             raise MismatchError(
-                f"output {place} is wrong in {count} of {wrong.numel()} elements: element {first} "
-                f"is {float(output.flatten()[first])}, not {float(wanted.flatten()[first])}"
+                f"output {place} is wrong in {count} of {wrong.numel()} elements: element {at} "
+                f"is {float(output.flatten()[at])}, not {float(wanted.flatten()[at])}"
             )
 
 
@@ -108,16 +143,33 @@ def error_draws(kind: str, specs: list[Spec], outputs: Sequence[Tensor]) -> list
     return draws
 
 
-class Recording:
-    """A CUDA graph of calls, each with outputs of its own."""
+class Recorder:
+    """Records the columns of one row. They take turns, so they share the memory of their outputs."""
 
-    def __init__(self, function: Definition, input_sets: list[list[Tensor]]) -> None:
+    stream = None  # One serves all, since cuBLAS keeps a workspace for each that it meets.
+
+    def __init__(self, input_sets: list[list[Tensor]]) -> None:
         self.calls = input_sets * -(-LEAST_CALLS // len(input_sets))
-        for inputs in input_sets[:2]:
-            function(*inputs)
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            self.outputs = [function(*inputs) for inputs in self.calls]
+        self.pool = torch.cuda.graph_pool_handle()
+        Recorder.stream = Recorder.stream or torch.cuda.Stream()
+
+    def record(self, function: Definition) -> "Recording":
+        """Each call has outputs of its own."""
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self.stream):
+            for inputs in self.calls[:2]:
+                function(*inputs)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=self.pool, stream=self.stream):
+            outputs = [function(*inputs) for inputs in self.calls]
+        del outputs
+        return Recording(graph, self.calls)
+
+
+@dataclass
+class Recording:
+    graph: torch.cuda.CUDAGraph
+    calls: list[list[Tensor]]  # the inputs of each
 
     def microseconds(self) -> float:
         start = torch.cuda.Event(enable_timing=True)
@@ -129,20 +181,25 @@ class Recording:
         return float(start.elapsed_time(end)) * 1e3 / len(self.calls)
 
 
-def time_together(recordings: dict[str, Recording]) -> dict[str, float]:
-    """In turns, so that whatever drifts on the card meets every column alike."""
-    rounds = [{name: r.microseconds() for name, r in recordings.items()} for _ in range(REPLAYS)]
+def time_together(recordings: dict[str, Recording], replays: int = REPLAYS) -> dict[str, float]:
+    """In turns, so that whatever drifts on the card meets every column alike. The clock follows
+    the power that was just drawn, so every other round goes backwards."""
+    names = list(recordings)
+    rounds = [
+        {name: recordings[name].microseconds() for name in names[:: -1 if turn % 2 else 1]}
+        for turn in range(WARM_UP_REPLAYS + replays)
+    ]
     warm = rounds[WARM_UP_REPLAYS:]
-    return {name: statistics.median(times[name] for times in warm) for name in recordings}
+    return {name: statistics.median(times[name] for times in warm) for name in names}
 
 
 def time_beside_copy(
-    recordings: dict[str, Recording], traffic: int, sets: int
+    recordings: dict[str, Recording], traffic: int, sets: int, replays: int = REPLAYS
 ) -> dict[str, float]:
-    sources = [[torch.randn(max(traffic // 8, 1), device="cuda")] for _ in range(sets)]
-    by_kernel = Recording(lambda x: [x * 2], sources)
-    by_memcpy = Recording(lambda x: [x.clone()], sources)
-    figures = time_together({**recordings, "copy_us": by_kernel, "memcpy": by_memcpy})
+    copies = Recorder([[torch.randn(max(traffic // 8, 1), device="cuda")] for _ in range(sets)])
+    by_kernel = copies.record(lambda x: [x * 2])
+    by_memcpy = copies.record(lambda x: [x.clone()])
+    figures = time_together({**recordings, "copy_us": by_kernel, "memcpy": by_memcpy}, replays)
     figures["copy_us"] = min(figures["copy_us"], figures.pop("memcpy"))
     return figures
 
@@ -156,33 +213,82 @@ def set_count(specs: list[Spec]) -> int:
 def validate(library: Library, row: Row, device: str) -> None:
     torch.manual_seed(0)
     inputs = make_inputs(library.inputs(row.text), device)
-    with make_sinter(library, row, library.outline(row.text)[0]) as sinter:
-        check(sinter(*inputs, poison=True), in_float64(row.kind, inputs), inputs[0].dtype)
+    with make_sinter(library, row, library.outline(row.text).outputs) as sinter:
+        check(sinter(*inputs, poison=True), in_float64(row.kind, inputs), row.kind, inputs[0])
+
+
+def start_up() -> None:
+    """Loads what PyTorch would load during the first row."""
+    for dtype in (torch.bfloat16, torch.float64):
+        x = torch.randn(256, 256, dtype=dtype, device="cuda")
+        check([x @ x], [x.double() @ x.double()], "", x)
+
+
+def start_row(specs: list[Spec], peers: list[str]) -> Recorder:
+    torch.manual_seed(0)
+    if any(peer in INDUCTOR_MODES for peer in peers):
+        torch.compiler.reset()  # Its imports alone take seconds.
+    torch.cuda.empty_cache()
+    return Recorder([make_inputs(specs, "cuda") for _ in range(set_count(specs))])
+
+
+def record_peers(recorder: Recorder, row: Row, peers: list[str]) -> dict[str, Recording]:
+    """Those that the row has. One that fails is left out."""
+    recordings = {}
+    for peer in (peer for peer in peers if peer in row.peers):
+        try:
+            recordings[f"{peer}_us"] = recorder.record(make_peer(peer, row.kind))
+        except RuntimeError as error:
+            print(f"# {peer} failed on {row.name}: {error!r:.500}", file=sys.stderr, flush=True)
+    return recordings
 
 
 def measure(
-    library: Library, row: Row, peers: list[str], errors: bool, figures: dict[str, float]
-) -> None:
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    torch.cuda.empty_cache()
+    library: Library, row: Row, peers: list[str], errors: bool, replays: int
+) -> dict[str, float]:
     specs = library.inputs(row.text)
-    output_specs = library.outline(row.text)[0]
-    input_bytes = sum(spec.nbytes for spec in specs)
-    sets = set_count(specs)
-    input_sets = [make_inputs(specs, "cuda") for _ in range(sets)]
-    first = input_sets[0]
-
-    with make_sinter(library, row, output_specs) as sinter:
+    outline = library.outline(row.text)
+    recorder = start_row(specs, peers)
+    first = recorder.calls[0]
+    figures = {}
+    with make_sinter(library, row, outline.outputs) as sinter:
         outputs = sinter(*first, poison=True)
-        check(outputs, in_float64(row.kind, first), first[0].dtype)
+        check(outputs, in_float64(row.kind, first), row.kind, first[0])
         if errors:
             draws = error_draws(row.kind, specs, outputs)
             figures["sinter_error"] = largest_error(sinter, row.kind, draws)
             figures["eager_error"] = largest_error(DEFINITIONS[row.kind], row.kind, draws)
             del draws
-        recordings = {"sinter_us": Recording(sinter, input_sets)}
-        for peer in peers:
-            recordings[f"{peer}_us"] = Recording(make_peer(peer, row.kind), input_sets)
-        traffic = input_bytes + sum(spec.nbytes for spec in output_specs)
-        figures.update(time_beside_copy(recordings, traffic, sets))
+        recordings = {"sinter_us": recorder.record(sinter), **record_peers(recorder, row, peers)}
+        traffic = sum(spec.nbytes for spec in specs + outline.outputs)
+        if outline.flops > MEMORY_BOUND_FLOPS * traffic:
+            return figures | time_together(recordings, replays)
+        return figures | time_beside_copy(recordings, traffic, set_count(specs), replays)
+
+
+def measure_candidates(
+    library: Library, row: Row, candidates: list[str], peers: list[str], replays: int
+) -> list[tuple[float, str, str]]:
+    """The microseconds, the parameters and a note, for each candidate and each peer."""
+    recorder = start_row(library.inputs(row.text), peers)
+    first = recorder.calls[0]
+    exact = in_float64(row.kind, first)
+    outputs = library.outline(row.text).outputs
+    notes = ["chosen", *[""] * (len(candidates) - 1)]
+    with ExitStack() as sessions:
+        by_peers = record_peers(recorder, row, peers)
+        recordings = dict(by_peers)
+        for place in range(len(candidates)):
+            try:
+                sinter = sessions.enter_context(make_sinter(library, row, outputs, place))
+                recordings[str(place)] = recorder.record(sinter)
+                check(sinter(*first, poison=True), exact, row.kind, first[0])
+            except MismatchError as error:
+                notes[place] = f"WRONG: {error}"
+            except SinterError as error:
+                notes[place] = " ".join(str(error).split())[:500]
+        times = time_together(recordings, replays)
+    return [(times[name], name.removesuffix("_us"), "peer") for name in by_peers] + [
+        (times.get(str(place), math.nan), parameters, notes[place])
+        for place, parameters in enumerate(candidates)
+    ]

@@ -48,7 +48,7 @@ def check(sinter: Definition, state: list[Tensor]) -> None:
     exact = [tensor.double() for tensor in state]
     make_fused(state)(*exact)
     sinter(*state)
-    peers.check(state, exact, state[0].dtype)
+    peers.check(state, exact, "", state[0])
 
 
 def validate(library: Library, row: Row, device: str) -> None:
@@ -57,7 +57,7 @@ def validate(library: Library, row: Row, device: str) -> None:
         check(sinter, make_state(library, row, device))
 
 
-def measure(library: Library, row: Row, figures: dict[str, float]) -> None:
+def measure(library: Library, row: Row, replays: int) -> dict[str, float]:
     torch.manual_seed(0)
     torch.cuda.empty_cache()
     specs = library.inputs(row.text)
@@ -66,8 +66,9 @@ def measure(library: Library, row: Row, figures: dict[str, float]) -> None:
     traffic = sum(spec.nbytes * (1 if k % 4 == GRADIENT else 2) for k, spec in enumerate(specs))
     with peers.make_sinter(library, row, []) as sinter:
         check(sinter, states[0])
+        recorder = peers.Recorder(states)
         recordings = {
-            "sinter_us": peers.Recording(sinter, states),
-            "fused_us": peers.Recording(make_fused(states[0]), states),
+            "sinter_us": recorder.record(sinter),
+            "fused_us": recorder.record(make_fused(states[0])),
         }
-        figures.update(peers.time_beside_copy(recordings, traffic, sets))
+        return peers.time_beside_copy(recordings, traffic, sets, replays)

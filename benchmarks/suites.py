@@ -1,15 +1,19 @@
 """The rows of each suite, and how a command line chooses among them."""
 
+import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+USUAL_PEERS = ("eager", "inductor", "inductor_tuned")
 
 
 @dataclass(frozen=True)
 class Row:
     kind: str
-    sizes: str  # of the first input, as in "16384x8192"
+    sizes: str  # of the first input, as in "16384x8192", or a product's M, N and K
     dtype: str = "bf16"
     label: str = ""
+    peers: tuple[str, ...] = USUAL_PEERS
 
     @property
     def text(self) -> str:
@@ -105,7 +109,71 @@ ACCURACY = [
     Row("layer_norm", "8192x4096", "f32"),
 ]
 
-PROGRAMS = [named("adamw_gpt2", "12x768x50257x1024", "f32")]
+PROGRAMS = [Row("adamw_gpt2", "12x768x50257x1024", "f32", "adamw_gpt2", ("fused",))]
+
+MATMUL = [
+    sized("matmul", "4096x4096x4096"),
+    sized("matmul", "8192x8192x8192"),
+    sized("matmul", "16x14336x4096"),
+    sized("matmul", "256x256x65536"),
+    named("linear_gelu", "16384x4096x1024"),
+    named("gated_mlp", "4096x14336x4096"),
+    named("cat_linear", "16384x1024x512"),
+]
+
+
+def beside_cublas(kind: str, sizes: str, label: str = "", dtype: str = "bf16") -> Row:
+    return Row(kind, sizes, dtype, label, ("eager",))
+
+
+MATMUL_SHAPES = [
+    beside_cublas("matmul", "8192x2304x768", "gpt2_qkv"),
+    beside_cublas("matmul", "8192x768x3072", "gpt2_down"),
+    beside_cublas("matmul", "4096x50257x768", "gpt2_head"),
+    beside_cublas("matmul_tn", "3072x768x8192", "gpt2_weight_gradient"),
+    beside_cublas("matmul", "12288x4096x1024", "bert_large_up"),
+    beside_cublas("matmul", "4096x30522x768", "bert_head"),
+    beside_cublas("matmul", "12608x2304x768", "vit_b_qkv"),
+    beside_cublas("matmul", "8224x1024x4096", "vit_l_down"),
+    beside_cublas("matmul", "1500x5120x1280", "whisper_up"),
+    beside_cublas("matmul", "777x11008x4096", "llama2_7b_up"),
+    beside_cublas("matmul", "512x18944x3584", "qwen2_7b_up"),
+    beside_cublas("matmul", "2048x6144x4096", "llama3_8b_qkv"),
+    beside_cublas("matmul", "2048x4096x14336", "llama3_8b_down"),
+    beside_cublas("matmul_nn", "4096x4096x14336", "llama3_8b_input_gradient"),
+    beside_cublas("matmul", "4096x8192x8192", "llama3_70b_out"),
+    beside_cublas("matmul", "128x4096x14336", "mixtral_expert_down"),
+    beside_cublas("matmul", "1x128256x4096", "llama3_8b_head_decode"),
+    beside_cublas("matmul", "8x4096x14336", "llama3_8b_down_decode"),
+    beside_cublas("matmul", "64x14336x4096", "llama3_8b_up_decode"),
+    beside_cublas("matmul", "32x10240x8192", "llama3_70b_qkv_decode"),
+]
+
+MATMUL_TYPES = [
+    beside_cublas("matmul", "4096x4096x4096", "float16", "f16"),
+    beside_cublas("matmul_float8", "4096x4096x4096", "float8"),
+    beside_cublas("matmul_float8", "16x14336x4096", "float8_decode"),
+    beside_cublas("matmul_int8", "4096x4096x4096", "int8_weights"),
+    beside_cublas("matmul_int8", "16x14336x4096", "int8_weights_decode"),
+    beside_cublas("matmul", "4096x4096x4096", "float32", "f32"),
+    beside_cublas("matmul_tf32", "4096x4096x4096", "tf32", "f32"),
+    beside_cublas("matmul", "2048x2048x2048", "float64", "f64"),
+    beside_cublas("batched_matmul", "64x1024x1024x128", "batched"),
+    beside_cublas("matmul", "4096x4096x4095", "unaligned"),
+]
+
+# On 132 SMs, tiles of 128 by 256 make one wave and 8 tiles, and two waves and 6.
+STREAM_K = [beside_cublas("matmul", sizes) for sizes in ("1792x2560x8192", "2304x3840x8192")]
+
+# Every 3x3 convolution of ResNet-50, on 128 images.
+CONV = [
+    Row(kind, f"128x{width}x{side}x{side}", "f16", f"{kind}_{width}", ("cudnn", "cudnn_plain"))
+    for kind, layers in [
+        ("conv3x3", [(64, 56), (128, 28), (256, 14), (512, 7)]),
+        ("conv3x3_stride2", [(128, 56), (256, 28), (512, 14)]),
+    ]
+    for width, side in layers
+]
 
 # One of each kind, small enough for the emulator.
 SMALL = [
@@ -134,6 +202,21 @@ SMALL = [
     named("adamw_gpt2", "1x8x51x12", "f32"),
 ]
 
+SMALL_PRODUCTS = [
+    named("matmul", "40x24x64"),
+    named("matmul_nn", "40x24x64", "f16"),
+    named("matmul_tn", "40x24x64", "f64"),
+    named("matmul_tf32", "40x24x64", "f32"),
+    named("matmul_float8", "32x16x64"),
+    named("matmul_int8", "8x24x64"),
+    named("batched_matmul", "2x40x24x32"),
+    named("linear_gelu", "40x24x64"),
+    named("gated_mlp", "40x24x64"),
+    named("cat_linear", "40x24x64"),
+    named("conv3x3", "1x16x6x6", "f16"),
+    named("conv3x3_stride2", "1x16x6x6", "f16"),
+]
+
 SUITES = {
     "memory": MEMORY,
     "transpose": TRANSPOSE,
@@ -142,34 +225,40 @@ SUITES = {
     "few_widths": width_sweep(FEW_WIDTHS),
     "decode": DECODE,
     "programs": PROGRAMS,
+    "matmul": MATMUL,
+    "matmul_shapes": MATMUL_SHAPES,
+    "matmul_types": MATMUL_TYPES,
+    "stream_k": STREAM_K,
+    "conv": CONV,
     "accuracy": ACCURACY,
     "small": SMALL,
+    "small_products": SMALL_PRODUCTS,
 }
 
 
 def custom(text: str) -> Row:
     """Reads NAME:SIZES:TYPE. What is left out comes from the first row of that name or kind."""
-    match = re.fullmatch(r"(\w+):([1-9]\d*(?:x[1-9]\d*)*)?(?::(bf16|f16|f32)?)?", text)
+    match = re.fullmatch(r"(\w+):([1-9]\d*(?:x[1-9]\d*)*)?(?::(bf16|f16|f32|f64)?)?", text)
     if not match:
-        raise ValueError(f"`{text}` is not of the form swiglu:4096x22016:f16 (or bf16, or f32)")
+        raise ValueError(f"`{text}` is not of the form swiglu:4096x22016:f16 (or bf16, f32, f64)")
     name, sizes, dtype = match.groups()
     for suite in SUITES.values():
         for row in suite:
             if name in (row.name, row.kind):
-                return Row(row.kind, sizes or row.sizes, dtype or row.dtype)
-    kinds = ", ".join(row.kind for row in SMALL)
+                return replace(row, sizes=sizes or row.sizes, dtype=dtype or row.dtype, label="")
+    kinds = ", ".join(row.kind for row in SMALL + SMALL_PRODUCTS)
     raise ValueError(f"there is no workload `{name}`; choose among: {kinds}")
 
 
 def choose(words: list[str]) -> list[Row]:
-    """An optional suite, then rows: each an exact name, a row's own text, or a part of a name."""
-    has_suite = bool(words) and words[0] in SUITES
-    suite = SUITES[words[0]] if has_suite else MEMORY
+    """Suites, then rows of them: each an exact name, a row's own text, or a part of a name."""
+    named_suites = list(itertools.takewhile(lambda word: word in SUITES, words))
+    suite = [row for name in named_suites for row in SUITES[name]] or MEMORY
     chosen: list[Row] = []
-    for word in words[has_suite:]:
+    for word in words[len(named_suites) :]:
         exact = [row for row in suite if row.name == word]
-        if not exact and not has_suite:
-            exact = [row for row in PROGRAMS if row.name == word]
+        if not exact and not named_suites:
+            exact = [row for row in PROGRAMS + MATMUL if row.name == word]
         if not exact and ":" in word:
             exact = [custom(word)]
         found = exact or [row for row in suite if word in row.name]

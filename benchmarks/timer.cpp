@@ -36,9 +36,13 @@ extern "C" __global__ void fill(void* data, long long count, int type, long long
   if (type == 1) static_cast<float*>(data)[i] = value;
   if (type == 2) static_cast<unsigned short*>(data)[i] = half;
   if (type == 3) static_cast<unsigned short*>(data)[i] = __float_as_uint(value) >> 16;
+  if (type == 4) static_cast<double*>(data)[i] = value;
+  if (type == 5) static_cast<unsigned char*>(data)[i] = h;
+  if (type == 6) static_cast<unsigned char*>(data)[i] = h & 0xbf;  // below 2
 })";
-constexpr std::array<DataType, 4> fillTypes = {DataType::Int64, DataType::Float32,
-                                               DataType::Float16, DataType::BFloat16};
+constexpr std::array fillTypes = {DataType::Int64,     DataType::Float32, DataType::Float16,
+                                  DataType::BFloat16,  DataType::Float64, DataType::Int8,
+                                  DataType::Float8E4M3};
 
 // Each of a block's 128 threads moves two vectors.
 constexpr const char* twiceSource = R"(

@@ -29,7 +29,8 @@ class Gpu {
   sinter::Device device() const { return device_; }
   sinter::Stream stream() const { return stream_; }
 
-  /// Made on the device: normal values, or for Int64, labels below `classes`.
+  /// Made on the device: normal values, or random bits for a type of one byte, or for Int64,
+  /// labels below `classes`.
   sinter::Tensor random(const sinter::TensorSpec& dense, std::int64_t classes = 1);
 
   /// The time of one call: the median over replays of a graph of `queue(0)` to `queue(calls - 1)`,

@@ -1,4 +1,4 @@
-// The sinter side of each workload. definitions.py has the PyTorch side.
+// The sinter side of each memory-bound workload. definitions.py has the PyTorch side.
 #include "workloads.hpp"
 
 #include <cmath>
@@ -7,40 +7,12 @@
 #include <stdexcept>
 #include <utility>
 
+#include "builder.hpp"
+
 namespace benchmarks {
 namespace {
 
 using namespace sinter;
-
-class Builder {
- public:
-  Builder(const Shape& sizes, DataType type) : sizes(sizes), type(type) {}
-
-  /// Every extent but the innermost is dynamic.
-  TensorView input(const std::string& name, const Shape& shape, DataType dtype) {
-    workload.inputs.push_back({dtype, shape});
-    Shape declared = shape;
-    for (std::size_t axis = 0; axis + 1 < shape.size(); ++axis) declared[axis] = dynamic;
-    return workload.fusion.input(name, dtype, declared);
-  }
-  TensorView input(const std::string& name, const Shape& shape) { return input(name, shape, type); }
-  TensorView input(const std::string& name) { return input(name, sizes); }
-  /// An input along the last axis.
-  TensorView row(const std::string& name) { return input(name, {sizes.back()}); }
-
-  void output(const std::string& name, const TensorView& tensor) {
-    workload.fusion.output(tensor.setName(name));
-  }
-
-  void update(const TensorView& input, const TensorView& value, const Shape& shape) {
-    workload.fusion.update(input, value);
-    workload.updatedBytes += bytesOf({{type, shape}});
-  }
-
-  Shape sizes;
-  DataType type;
-  Workload workload;
-};
 
 void add(Builder& w) {
   const TensorView a = w.input("a");
@@ -203,13 +175,8 @@ void transposeByHand(Builder& w, bool swizzled) {
   for (const TensorView& tensor : {loaded, tile, turned}) tensor.inlineAt(1);
 }
 
-struct Kind {
-  std::size_t rank;  // of the first input; 0 for any
-  void (*define)(Builder&);
-};
-
-const std::map<std::string, Kind>& kinds() {
-  static const std::map<std::string, Kind> table = {
+Kinds memoryKinds() {
+  return {
       {"add", {0, add}},
       {"bias_gelu", {0, biasGelu}},
       {"swiglu", {0, swiglu}},
@@ -234,7 +201,12 @@ const std::map<std::string, Kind>& kinds() {
       {"transpose_swizzled", {2, [](Builder& w) { transposeByHand(w, true); }}},
       {"transpose_unswizzled", {2, [](Builder& w) { transposeByHand(w, false); }}},
   };
-  return table;
+}
+
+Kinds allKinds() {
+  Kinds kinds = memoryKinds();
+  kinds.merge(productKinds());
+  return kinds;
 }
 
 template <class Value>
@@ -256,16 +228,19 @@ std::vector<std::string> splitAt(const std::string& text, char separator) {
 }  // namespace
 
 Workload makeWorkload(const std::string& row) {
-  static const std::map<std::string, DataType> types = {
-      {"bf16", DataType::BFloat16}, {"f16", DataType::Float16}, {"f32", DataType::Float32}};
+  static const Kinds kinds = allKinds();
+  static const std::map<std::string, DataType> types = {{"bf16", DataType::BFloat16},
+                                                        {"f16", DataType::Float16},
+                                                        {"f32", DataType::Float32},
+                                                        {"f64", DataType::Float64}};
   const std::vector<std::string> fields = splitAt(row, ':');
   if (fields.size() != 3) throw std::invalid_argument("`" + row + "` is not KIND:SIZES:TYPE");
-  const Kind& kind = lookUp(kinds(), fields[0]);
+  const Kind& kind = lookUp(kinds, fields[0]);
   Shape sizes;
   for (const std::string& size : splitAt(fields[1], 'x')) sizes.push_back(std::stoll(size));
   if (sizes.empty() || (kind.rank != 0 && sizes.size() != kind.rank)) {
     throw std::invalid_argument(fields[0] + " cannot have " + std::to_string(sizes.size()) +
-                                " axes");
+                                " sizes");
   }
   Builder builder(sizes, lookUp(types, fields[2]));
   kind.define(builder);

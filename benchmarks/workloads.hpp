@@ -14,11 +14,12 @@ struct Workload {
   sinter::Fusion fusion;
   std::vector<sinter::TensorSpec> inputs;
   std::int64_t updatedBytes = 0;
+  double flops = 0;  // of its products, at two for each term
 
   std::vector<sinter::ArgumentSpec> specs() const { return {inputs.begin(), inputs.end()}; }
 };
 
-/// `row` is a kind, the first input's sizes and a type, as in "swiglu:4096x22016:f16".
+/// `row` is a kind, its sizes and a type, as in "swiglu:4096x22016:f16".
 Workload makeWorkload(const std::string& row);
 
 std::int64_t bytesOf(const std::vector<sinter::TensorSpec>& tensors);
