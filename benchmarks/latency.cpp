@@ -1,12 +1,17 @@
 #include "latency.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <array>
 #include <chrono>
+#include <functional>
 #include <map>
 #include <set>
 
 #include "sinter/cuda/driver.hpp"
 #include "sinter/cuda/nvrtc.hpp"
+#include "sinter/emulator/host_compiler.hpp"
 #include "sinter/runtime/scope.hpp"
 #include "sinter/support/text.hpp"
 #include "timer.hpp"
@@ -41,15 +46,43 @@ std::vector<Argument> zeros(Device device, const Workload& workload) {
   return arguments;
 }
 
-std::string firstResult() {
-  const Device device = Device::cuda();
+double millisecondsToResult(Device device, const std::string& cache) {
   const Workload workload = makeWorkload(biasGelu);
   const std::vector<Argument> arguments = zeros(device, workload);
-  const double time = milliseconds([&] {
-    const std::vector<Tensor> outputs = compile(workload.fusion, device)(arguments);
+  return milliseconds([&] {
+    const std::vector<Tensor> outputs =
+        compile(workload.fusion, device, {.cacheDirectory = cache})(arguments);
     device.synchronize();
   });
-  return line("first_result", time, "ms");
+}
+
+std::string firstResult() {
+  return line("first_result", millisecondsToResult(Device::cuda(), ""), "ms");
+}
+
+/// Another process fills the cache. It is forked before this one has used CUDA.
+std::string warmCache() {
+  using namespace detail::cuda;
+  const detail::host::TemporaryFolder folder;
+  const std::string cache = folder.file("cache");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    try {
+      millisecondsToResult(Device::cuda(), cache);
+    } catch (const Error&) {
+      ::_exit(1);
+    }
+    ::_exit(0);
+  }
+  int status = 0;
+  if (child < 0 || ::waitpid(child, &status, 0) != child || status != 0) {
+    throw Error("the process that fills the cache failed");
+  }
+  CUcontext context = nullptr;
+  check(driver().devicePrimaryCtxRetain(&context, 0), "make a context");
+  const double opening = milliseconds([] { Device::cuda(); });
+  return line("warm_cache_open_device", opening, "ms") +
+         line("warm_cache_first_result", millisecondsToResult(Device::cuda(), cache), "ms");
 }
 
 /// makePlan does all that a first call does, short of NVRTC and the driver.
@@ -79,7 +112,7 @@ std::string variantsForRowCounts() {
   const Workload workload = makeWorkload(biasGelu);
   const std::vector<Argument> whole = zeros(device, workload);
   const Tensor& x = *whole[0].tensor();
-  const Executable executable = compile(workload.fusion, device);
+  const Executable executable = compile(workload.fusion, device, {.cacheDirectory = ""});
   for (int step = 0; step < 100; ++step) {
     executable({x.asStrided({rowCount(step), x.sizes()[1]}, x.strides()), whole[1]});
   }
@@ -90,22 +123,31 @@ std::string variantsForRowCounts() {
               "count");
 }
 
-/// Batches stay well short of the depth of the launch queue, which would make the host wait.
-template <class Call>
-double microsecondsPerCall(const Gpu& gpu, Call call) {
+struct Contender {
+  std::string name;
+  std::function<void()> call;
+  std::vector<double> samples = {};
+};
+
+/// They take turns, so that a drift of the host's speed hits all alike. Batches stay well short of
+/// the depth of the launch queue, which would make the host wait.
+std::string microsecondsPerCall(Device device, std::vector<Contender> contenders) {
   constexpr int batch = 200;
-  std::vector<double> samples(41);
-  for (double& sample : samples) {
-    sample = milliseconds([&] {
-               for (int count = 0; count < batch; ++count) call();
-             }) *
-             1e3 / batch;
-    gpu.device().synchronize(gpu.stream());
+  for (int round = 0; round < 101; ++round) {
+    for (Contender& contender : contenders) {
+      const double time = milliseconds([&] {
+        for (int count = 0; count < batch; ++count) contender.call();
+      });
+      contender.samples.push_back(time * 1e3 / batch);
+      device.synchronize();
+    }
   }
-  return median(samples);
+  return detail::join(contenders, "", [](const Contender& contender) {
+    return line(contender.name, median(contender.samples), "us");
+  });
 }
 
-double bareLaunch(const Gpu& gpu) {
+std::function<void()> bareLaunch(const Gpu& gpu) {
   using namespace detail::cuda;
   const std::string cubin =
       compileCubin("extern \"C\" __global__ void idle(void*, void*, void*) {}",
@@ -115,12 +157,12 @@ double bareLaunch(const Gpu& gpu) {
   check(driver().moduleLoadData(&module, cubin.data()), "load a kernel");
   check(driver().moduleGetFunction(&function, module, "idle"), "load a kernel");
   const PFN_cuLaunchKernel_v4000 launch = DriverSymbol("cuLaunchKernel");
-  void* pointer = nullptr;
-  std::array<void*, 3> arguments = {&pointer, &pointer, &pointer};
-  return microsecondsPerCall(gpu, [&] {
-    check(launch(function, 1, 1, 1, 128, 1, 1, 0, gpu.stream().handle(), arguments.data(), nullptr),
+  return [launch, function, stream = gpu.stream().handle()] {
+    void* pointer = nullptr;
+    std::array<void*, 3> arguments = {&pointer, &pointer, &pointer};
+    check(launch(function, 1, 1, 1, 128, 1, 1, 0, stream, arguments.data(), nullptr),
           "launch a kernel");
-  });
+  };
 }
 
 std::string hostTime() {
@@ -137,14 +179,19 @@ std::string hostTime() {
   const std::vector<Argument> borrowed = {borrow(*owned[0].tensor()), borrow(*owned[1].tensor())};
   const std::vector<Tensor> borrowedOutputs = {borrow(outputs[0])};
 
-  std::string text = line("bare_launch", bareLaunch(gpu), "us");
-  const auto add = [&](const char* name, auto call) {
-    text += line(name, microsecondsPerCall(gpu, call), "us");
-  };
-  add("run_into_borrowed", [&] { executable.runInto(borrowed, borrowedOutputs, gpu.stream()); });
-  add("run_into", [&] { executable.runInto(owned, outputs, gpu.stream()); });
-  add("allocating_call", [&] { executable(owned, gpu.stream()); });
-  return text;
+  const BoundCall bound = executable.bind(borrowed, borrowedOutputs);
+  const std::vector<const void*> addresses = {owned[0].tensor()->data(), owned[1].tensor()->data(),
+                                              outputs[0].data()};
+  const Stream stream = gpu.stream();
+  return microsecondsPerCall(
+      device,
+      {{"bare_launch", bareLaunch(gpu)},
+       {"bound_call", [&] { bound(stream); }},
+       {"bound_call_at_addresses", [&] { bound.runAt(addresses, stream); }},
+       {"run_into_borrowed", [&] { executable.runInto(borrowed, borrowedOutputs, stream); }},
+       {"run_into", [&] { executable.runInto(owned, outputs, stream); }},
+       {"run_into_default_stream", [&] { executable.runInto(owned, outputs); }},
+       {"allocating_call", [&] { executable(owned, stream); }}});
 }
 
 std::string chains() {
@@ -188,6 +235,7 @@ std::string planning() {
 std::string measureLatency(const std::string& group) {
   static const std::map<std::string, std::string (*)()> groups = {
       {"first_result", firstResult},
+      {"warm_cache", warmCache},
       {"own_share", ownShare},
       {"kernels", kernelsForRowCounts},
       {"variants", variantsForRowCounts},

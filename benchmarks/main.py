@@ -21,7 +21,7 @@ from library import AUTOMATIC, Library, Outline, SinterError
 from suites import Row
 
 HOST_LATENCIES = ["own_share", "kernels", "chains", "planning"]
-GPU_LATENCIES = ["first_result", "variants", "host_time"]
+GPU_LATENCIES = ["first_result", "warm_cache", "variants", "host_time"]
 
 
 def note(text: str) -> None:

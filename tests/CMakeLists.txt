@@ -12,6 +12,12 @@ add_library(test_settings INTERFACE)
 target_link_libraries(test_settings INTERFACE sinter::compiled test_main)
 target_include_directories(test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(test_settings INTERFACE -O0)
+target_sources(test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/support/no_disk_cache.cpp)
+
+# The same for every other program that ctest starts.
+file(CONFIGURE OUTPUT no_disk_cache.cmake CONTENT "set(ENV{SINTER_CACHE_DIR} off)\n")
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
+             ${CMAKE_CURRENT_BINARY_DIR}/no_disk_cache.cmake)
 
 # ccache does not cache what is built with a precompiled header, and saves more than it would.
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -39,8 +45,16 @@ foreach(source IN LISTS sources)
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# A real driver is not sanitized either.
+add_library(mock_driver MODULE driver/mock_driver.cpp)
+target_include_directories(mock_driver SYSTEM PRIVATE ${SINTER_CUDA_INCLUDE})
+target_compile_features(mock_driver PRIVATE cxx_std_20)
+target_compile_options(mock_driver PRIVATE -fno-sanitize=all)
+target_link_options(mock_driver PRIVATE -Wl,-soname,libcuda.so.1)
+add_dependencies(test_driver mock_driver)
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/main.cpp)
-  add_executable(sinter_fuzz fuzz/main.cpp)
+  add_executable(sinter_fuzz fuzz/main.cpp support/no_disk_cache.cpp)
   target_link_libraries(sinter_fuzz PRIVATE sinter::compiled)
   target_include_directories(sinter_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 endif()

@@ -29,6 +29,7 @@ class DriverSymbol {
 };
 
 struct Driver {
+  int release = 0;  // of CUDA: 12.9 is 12090
   PFN_cuGetErrorName_v6000 getErrorName = DriverSymbol("cuGetErrorName");
   PFN_cuGetErrorString_v6000 getErrorString = DriverSymbol("cuGetErrorString");
   PFN_cuDeviceGet_v2000 deviceGet = DriverSymbol("cuDeviceGet");
@@ -47,6 +48,7 @@ struct Driver {
   PFN_cuFuncGetAttribute_v2020 funcGetAttribute = DriverSymbol("cuFuncGetAttribute");
   PFN_cuFuncSetAttribute_v9000 funcSetAttribute = DriverSymbol("cuFuncSetAttribute");
   PFN_cuLaunchKernelEx_v11060 launchKernelEx = DriverSymbol("cuLaunchKernelEx");
+  PFN_cuLaunchHostFunc_v10000 launchHostFunc = DriverSymbol("cuLaunchHostFunc");
   PFN_cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050 occupancyMaxActiveBlocksPerMultiprocessor =
       DriverSymbol("cuOccupancyMaxActiveBlocksPerMultiprocessor");
   PFN_cuOccupancyMaxActiveClusters_v11070 occupancyMaxActiveClusters =
@@ -75,6 +77,8 @@ struct Driver {
   PFN_cuThreadExchangeStreamCaptureMode_v10010 threadExchangeStreamCaptureMode =
       DriverSymbol("cuThreadExchangeStreamCaptureMode");
   PFN_cuEventCreate_v2000 eventCreate = DriverSymbol("cuEventCreate");
+  PFN_cuEventDestroy_v4000 eventDestroy = DriverSymbol("cuEventDestroy");
+  PFN_cuEventElapsedTime_v2000 eventElapsedTime = DriverSymbol("cuEventElapsedTime");
   PFN_cuEventRecord_v2000 eventRecord = DriverSymbol("cuEventRecord");
   PFN_cuEventQuery_v2000 eventQuery = DriverSymbol("cuEventQuery");
   PFN_cuEventSynchronize_v2000 eventSynchronize = DriverSymbol("cuEventSynchronize");

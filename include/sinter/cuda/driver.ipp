@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 
 #include "sinter/cuda/driver.hpp"
@@ -19,7 +20,8 @@ inline constexpr const char* orEmulate = ", or use Device::emulator() or SINTER_
 
 /// Never closed. The name without a version belongs to the toolkit's stub.
 SINTER_DECL void* library() {
-  static void* const handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  static std::atomic<void*> handle = nullptr;
+  if (handle == nullptr) handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   return handle;
 }
 
@@ -55,7 +57,7 @@ SINTER_DECL Problem startProblem(CUresult status) {
   }
 }
 
-SINTER_DECL std::optional<Problem> start() {
+SINTER_DECL std::optional<Problem> start(int& release) {
   if (library() == nullptr) {
     return Problem{"there is no CUDA driver: libcuda.so.1 cannot be loaded",
                    "install NVIDIA's driver", true};
@@ -68,7 +70,6 @@ SINTER_DECL std::optional<Problem> start() {
     return Problem{"libcuda.so.1 is not a CUDA driver", "install NVIDIA's driver", true};
   }
   if (const CUresult status = init(0); status != CUDA_SUCCESS) return startProblem(status);
-  int release = 0;
   getRelease(&release);
   if (release < oldestRelease || release / 1000 < nvrtcRelease() / 1000) {
     return Problem{concat("the driver supports CUDA ", releaseName(release),
@@ -79,15 +80,21 @@ SINTER_DECL std::optional<Problem> start() {
   return std::nullopt;
 }
 
-struct State {
-  std::optional<Problem> problem = start();
-  const Driver* functions = problem ? nullptr : new Driver;
-};
-
 /// Never destroyed, since the destructors of the user's globals may still need it.
-SINTER_DECL const State& state() {
-  static const State* const made = new State;
-  return *made;
+SINTER_DECL std::atomic<const Driver*>& started() {
+  static std::atomic<const Driver*> functions = nullptr;
+  return functions;
+}
+
+/// A failure is not remembered, as its cause may go.
+SINTER_DECL std::optional<Problem> ensureStarted() {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (started() != nullptr) return std::nullopt;
+  int release = 0;
+  std::optional<Problem> problem = start(release);
+  if (!problem) started() = new Driver{release};
+  return problem;
 }
 
 SINTER_DECL std::string_view fixFor(CUresult status) {
@@ -131,26 +138,27 @@ SINTER_DECL DriverSymbol::DriverSymbol(const char* name) {
 }
 
 SINTER_DECL const Driver& driver(Location where) {
-  const drivers::State& state = drivers::state();
-  if (state.problem) {
-    fail<DeviceError>(where, state.problem->cause, state.problem->fix + drivers::orEmulate);
+  if (drivers::started() == nullptr) {
+    if (const std::optional<drivers::Problem> problem = drivers::ensureStarted()) {
+      fail<DeviceError>(where, problem->cause, problem->fix + drivers::orEmulate);
+    }
   }
   if (drivers::forked().load(std::memory_order_relaxed)) {
     fail<DeviceError>(where, "CUDA cannot be used in a forked copy of a process that has used it",
                       "fork before the first use of a GPU, or start the child with exec");
   }
-  return *state.functions;
+  return *drivers::started();
 }
 
 SINTER_DECL bool gpuAbsent() {
-  const drivers::State& state = drivers::state();
-  return state.problem && state.problem->absent;
+  const std::optional<drivers::Problem> problem = drivers::ensureStarted();
+  return problem && problem->absent;
 }
 
 SINTER_DECL std::string describe(CUresult status) {
   const char* name = nullptr;
   const char* meaning = nullptr;
-  if (const Driver* functions = drivers::state().functions) {
+  if (const Driver* functions = drivers::started()) {
     functions->getErrorName(status, &name);
     functions->getErrorString(status, &meaning);
   }

@@ -12,6 +12,7 @@
 #include "sinter/cuda/nvrtc.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/files.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail::cuda {
@@ -23,15 +24,18 @@ SINTER_DECL void require(nvrtcResult result, std::string_view call) {
   }
 }
 
-/// NVRTC opens this library by its bare name, which fails where the loader's path lacks it.
-SINTER_DECL void* preloadBuiltins() {
+/// The file that NVRTC's code was loaded from.
+SINTER_DECL std::string libraryPath() {
   // A function's address may be a stub in the program, but this string is NVRTC's own.
   Dl_info library{};
-  if (dladdr(nvrtcGetErrorString(NVRTC_SUCCESS), &library) == 0) return nullptr;
-  const std::string_view path = library.dli_fname == nullptr ? "" : library.dli_fname;
-  const std::string builtins =
-      concat(path.substr(0, path.find_last_of('/') + 1), "libnvrtc-builtins.so.",
-             nvrtcRelease() / 1000, ".", nvrtcRelease() % 1000 / 10);
+  const bool found = dladdr(nvrtcGetErrorString(NVRTC_SUCCESS), &library) != 0;
+  return found && library.dli_fname != nullptr ? library.dli_fname : "";
+}
+
+/// NVRTC opens this library by its bare name, which fails where the loader's path lacks it.
+SINTER_DECL void* preloadBuiltins() {
+  const std::string builtins = concat(nvrtcFolder(), "libnvrtc-builtins.so.", nvrtcRelease() / 1000,
+                                      ".", nvrtcRelease() % 1000 / 10);
   return dlopen(builtins.c_str(), RTLD_LAZY | RTLD_LOCAL);
 }
 
@@ -115,6 +119,11 @@ SINTER_DECL int nvrtcRelease() {
   return major * 1000 + minor * 10;
 }
 
+SINTER_DECL std::string nvrtcFolder() {
+  const std::string path = nvrtc::libraryPath();
+  return path.substr(0, path.find_last_of('/') + 1);
+}
+
 SINTER_DECL std::vector<std::string> compileOptions(int computeCapability) {
   std::vector<std::string> options = {
       "--gpu-architecture=" + nvrtc::architectureFor(computeCapability), "--std=c++20",
@@ -125,6 +134,17 @@ SINTER_DECL std::vector<std::string> compileOptions(int computeCapability) {
   return options;
 }
 
+SINTER_DECL std::string compilerIdentity(int computeCapability) {
+  // The release omits the patch level. If NVRTC is linked statically, the program stands for it.
+  static const auto* const library = [] {
+    const std::string path = nvrtc::libraryPath();
+    return new std::string(
+        fileIdentity(path.find("libnvrtc") == std::string::npos ? "/proc/self/exe" : path));
+  }();
+  return concat("NVRTC ", nvrtcRelease(), ", ", *library, "\n",
+                join(compileOptions(computeCapability), " "));
+}
+
 SINTER_DECL std::string compileCubin(const std::string& source, int computeCapability,
                                      const std::vector<std::string>& extraOptions) {
   return compileKernel(source, computeCapability, "", extraOptions).cubin;
@@ -132,14 +152,17 @@ SINTER_DECL std::string compileCubin(const std::string& source, int computeCapab
 
 SINTER_DECL CompiledKernel compileKernel(const std::string& source, int computeCapability,
                                          const std::string& entry,
-                                         const std::vector<std::string>& extraOptions) {
+                                         const std::vector<std::string>& extraOptions,
+                                         const std::string& sourceFile) {
   [[maybe_unused]] static const void* const builtins = nvrtc::preloadBuiltins();
   std::vector<std::string> options = compileOptions(computeCapability);
   options.insert(options.end(), extraOptions.begin(), extraOptions.end());
+  if (!sourceFile.empty()) options.emplace_back("--generate-line-info");
   if (dumping(Dump::Options)) dump(Dump::Options, "NVRTC", join(options, " "));
 
   nvrtcProgram handle = nullptr;
-  nvrtc::require(nvrtcCreateProgram(&handle, source.c_str(), "kernel.cu", 0, nullptr, nullptr),
+  const char* const name = sourceFile.empty() ? "kernel.cu" : sourceFile.c_str();
+  nvrtc::require(nvrtcCreateProgram(&handle, source.c_str(), name, 0, nullptr, nullptr),
                  "nvrtcCreateProgram");
   const nvrtc::Program owner(handle);
   if (!entry.empty()) {

@@ -3,3 +3,4 @@
 
 #include "sinter/cuda/driver.ipp"
 #include "sinter/cuda/nvrtc.ipp"
+#include "sinter/cuda/nvtx.ipp"

@@ -21,4 +21,7 @@ struct HostText {
 /// Only declarations change, and every line keeps its number. Throws CompileError.
 HostText hostTextOf(std::string_view source, const std::string& entry);
 
+/// Writes this process's addresses into a shared object built from such text.
+std::string linkHooks(std::string object);
+
 }  // namespace sinter::detail::emulator

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 
 #include "sinter/codegen/source_text.hpp"
@@ -52,16 +53,23 @@ __SINTER_UNCHECKED void __sinterUnpack(void (*kernel)(A...), void** next) {
 struct __SinterDescriptor { void (*run)(void**); const void *indices, *shared; long maxThreads; };
 )twin";
 
-/// Defines a hook as a jump to its address in this process, so that nothing has to be exported.
+/// Stands where a hook's address will, before the hook's name.
+inline constexpr std::string_view hookMark = "~SINTER~";
+
+/// Defines a hook as a jump through a word that linkHooks fills, so that nothing has to be
+/// exported.
 SINTER_DECL std::string stubOf(const Hook& hook) {
+  const std::string word = "__word" + hook.name;
+  const std::string data = concat("asm(\".pushsection .rodata\\n.balign 8\\n", word,
+                                  ": .asciz \\\"", hookMark, hook.name, "\\\"\\n.popsection\");\n");
 #ifdef SINTER_EMULATOR_X86
-  return concat("asm(\".pushsection .text\\n", hook.name, ": movabs $", hook.address,
-                ", %rax\\njmp *%rax\\n.popsection\");\n");
+  return concat(data, "asm(\".pushsection .text\\n", hook.name, ": jmp *", word,
+                "(%rip)\\n.popsection\");\n");
 #else
-  return concat("__SINTER_UNCHECKED long __stub", hook.name, "(long, long, long, long) asm(\"",
-                hook.name, "\");\nlong __stub", hook.name,
-                "(long a, long b, long c, long d) { return ((long (*)(long, long, long, long))",
-                hook.address, "ul)(a, b, c, d); }\n");
+  return concat(data, "extern \"C\" __attribute__((visibility(\"hidden\"))) long (*const ", word,
+                ")(long, long, long, long);\n__SINTER_UNCHECKED long __stub", hook.name,
+                "(long, long, long, long) asm(\"", hook.name, "\");\nlong __stub", hook.name,
+                "(long a, long b, long c, long d) { return ", word, "(a, b, c, d); }\n");
 #endif
 }
 
@@ -299,6 +307,18 @@ SINTER_DECL HostText hostTextOf(std::string_view source, const std::string& entr
              adapter.usesDynamicShared() ? "__sinterShared.bytes" : "nullptr", ", (",
              adapter.maxThreads(), ")};\n");
   return {withTwins(code), adapter.hasGlobalVariables()};
+}
+
+SINTER_DECL std::string linkHooks(std::string object) {
+  using host_text::hookMark;
+  static_assert(hookMark.size() == sizeof(Address));
+  for (std::size_t at = object.find(hookMark); at != std::string::npos;
+       at = object.find(hookMark, at + hookMark.size())) {
+    const std::string_view name = object.c_str() + at + hookMark.size();
+    const auto hook = std::ranges::find(hooks(), name, &Hook::name);
+    if (hook != hooks().end()) std::memcpy(&object[at], &hook->address, sizeof(Address));
+  }
+  return object;
 }
 
 }  // namespace sinter::detail::emulator

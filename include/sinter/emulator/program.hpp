@@ -23,12 +23,19 @@ void markWritten(const void* begin, std::size_t bytes);
 /// Forgets earlier writes, for memory that is being reused.
 void markUnwritten(void* begin, std::size_t bytes);
 
+/// The kernel as a shared object that any process may load. Throws CompileError.
+std::string buildObject(std::string_view source, const std::string& entry);
+/// All that those bytes depend on.
+std::string objectKey(std::string_view source, const std::string& entry);
+
 /// One kernel's CUDA text, built for the host.
 class Program {
  public:
   /// `entry` names an `extern "C" __global__` function of `source`. Throws CompileError. The
   /// builds of recent sources are kept, so that a repeat costs nothing.
   Program(std::string_view source, const std::string& entry);
+  /// From what buildObject made of them.
+  Program(std::string_view source, const std::string& entry, const std::string& object);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();

@@ -21,51 +21,58 @@ SINTER_DECL Target target() {
   return small;
 }
 
+SINTER_DECL std::string objectKey(std::string_view source, const std::string& entry) {
+  return concat(hostCompilerIdentity(), "\n", hostTextOf(source, entry).text);
+}
+
+SINTER_DECL std::string buildObject(std::string_view source, const std::string& entry) {
+  constexpr std::size_t kept = 128;
+  struct Recent {
+    std::mutex mutex;
+    std::list<std::pair<std::string, std::string>> objects;  // by key, the last used first
+  };
+  static auto* const recent = new Recent;
+  const std::string text = hostTextOf(source, entry).text;
+  std::string key = hostCompilerIdentity() + text;
+  auto& objects = recent->objects;
+  std::unique_lock lock(recent->mutex);
+  const auto found =
+      std::ranges::find_if(objects, [&](const auto& one) { return one.first == key; });
+  if (found != objects.end()) {
+    objects.splice(objects.begin(), objects, found);
+  } else {
+    lock.unlock();
+    std::string object = compileForHost(text);
+    lock.lock();
+    objects.emplace_front(std::move(key), std::move(object));
+    if (objects.size() > kept) objects.pop_back();
+  }
+  return objects.front().second;
+}
+
 struct Program::Loaded {
   Image image;
   std::unique_ptr<SharedObject> object;
   std::mutex mutex;  // the image has one set of indices and shared variables
 
-  Loaded(std::string_view source, const std::string& entry) {
+  Loaded(std::string_view source, const std::string& entry, const std::string& bytes) {
     const HostText host = hostTextOf(source, entry);
     variablesBeingLoaded = &image.sharedVariables;
-    object = std::make_unique<SharedObject>(host.text);
+    object = std::make_unique<SharedObject>(linkHooks(bytes));
     image.name = entry;
     image.source = source;
     image.descriptor = *static_cast<const Descriptor*>(object->symbol(descriptorSymbol));
     image.segments = object->segments();
     image.hasGlobalVariables = host.hasGlobalVariables;
   }
-
-  static std::shared_ptr<Loaded> of(std::string_view source, const std::string& entry) {
-    constexpr std::size_t kept = 128;
-    struct Recent {
-      std::mutex mutex;
-      std::list<std::shared_ptr<Loaded>> builds;  // the last used first
-    };
-    static auto* const recent = new Recent;
-    auto& builds = recent->builds;
-    std::unique_lock lock(recent->mutex);
-    const auto found = std::ranges::find_if(builds, [&](const auto& build) {
-      return build->image.source == source && build->image.name == entry;
-    });
-    if (found != builds.end()) {
-      builds.splice(builds.begin(), builds, found);
-      return builds.front();
-    }
-    lock.unlock();
-    auto build = std::make_shared<Loaded>(source, entry);
-    // Each load of a kernel starts its variables afresh.
-    if (build->image.hasGlobalVariables) return build;
-    lock.lock();
-    builds.push_front(build);
-    if (builds.size() > kept) builds.pop_back();
-    return build;
-  }
 };
 
 SINTER_DECL Program::Program(std::string_view source, const std::string& entry)
-    : loaded_(Loaded::of(source, entry)) {}
+    : Program(source, entry, buildObject(source, entry)) {}
+
+SINTER_DECL Program::Program(std::string_view source, const std::string& entry,
+                             const std::string& object)
+    : loaded_(std::make_shared<Loaded>(source, entry, object)) {}
 
 SINTER_DECL Program::~Program() = default;
 

@@ -8,7 +8,13 @@
 
 namespace sinter::detail::emulator {
 
-/// C++ text, built by the host compiler with a call before each access to memory, and loaded.
+/// The bytes of a shared object with a call before each access to memory. Throws CompileError, and
+/// leaves no file behind.
+std::string compileForHost(const std::string& text);
+/// The exact compiler that it runs, and its options.
+std::string hostCompilerIdentity();
+
+/// What compileForHost made, loaded.
 class SharedObject {
  public:
   struct Segment {
@@ -17,7 +23,7 @@ class SharedObject {
   };
 
   /// Throws CompileError. Leaves no file behind.
-  explicit SharedObject(const std::string& text);
+  explicit SharedObject(const std::string& bytes);
   SharedObject(const SharedObject&) = delete;
   SharedObject& operator=(const SharedObject&) = delete;
   ~SharedObject();

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include "sinter/emulator/host_compiler.hpp"
 #include "sinter/emulator/shared_object.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/files.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail::emulator::shared_object {
@@ -47,21 +49,18 @@ SINTER_DECL std::vector<std::string> command(const std::string& input, const std
   return words;
 }
 
-SINTER_DECL void* buildAndLoad(const std::string& text) {
+SINTER_DECL void write(const std::string& path, const std::string& bytes) {
+  if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush)) {
+    fail<CompileError>({}, concat("cannot write ", path), "set TMPDIR to a folder with room");
+  }
+}
+
+SINTER_DECL void* load(const std::string& bytes) {
   // Kernels call the C library's mathematics, which the program need not have linked.
   [[maybe_unused]] static void* const mathematics = dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
   const host::TemporaryFolder folder;
-  const std::string input = folder.file("kernel.cpp");
   const std::string output = folder.file("kernel.so");
-  const std::string log = folder.file("log");
-  if (!(std::ofstream(input) << text << std::flush)) {
-    fail<CompileError>({}, concat("cannot write ", input), "set TMPDIR to a folder with room");
-  }
-  if (!host::runProgram(command(input, output), log) || access(output.c_str(), R_OK) != 0) {
-    std::string complaint;
-    std::getline(std::ifstream(log), complaint, '\0');
-    throw CompileError(concat("the emulator's host compiler refused the kernel:\n", complaint));
-  }
+  write(output, bytes);
   void* const handle = dlopen(output.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     fail<CompileError>({}, concat("the emulator cannot load the kernel: ", dlerror()),
@@ -74,8 +73,32 @@ SINTER_DECL void* buildAndLoad(const std::string& text) {
 
 namespace sinter::detail::emulator {
 
-SINTER_DECL SharedObject::SharedObject(const std::string& text)
-    : handle_(shared_object::buildAndLoad(text)) {}
+SINTER_DECL std::string compileForHost(const std::string& text) {
+  using namespace shared_object;
+  const host::TemporaryFolder folder;
+  const std::string input = folder.file("kernel.cpp");
+  const std::string output = folder.file("kernel.so");
+  const std::string log = folder.file("log");
+  write(input, text);
+  std::string bytes;
+  if (!host::runProgram(command(input, output), log) || readFile(output, bytes, bytes.max_size())) {
+    std::string complaint;
+    std::getline(std::ifstream(log), complaint, '\0');
+    throw CompileError(concat("the emulator's host compiler refused the kernel:\n", complaint));
+  }
+  return bytes;
+}
+
+SINTER_DECL std::string hostCompilerIdentity() {
+  const std::vector<std::string> words = shared_object::command("kernel.cpp", "kernel.so");
+  utsname system = {};
+  uname(&system);
+  return concat(std::string_view(system.machine), ", ", fileIdentity(words[0]), "\n",
+                join(words, " "));
+}
+
+SINTER_DECL SharedObject::SharedObject(const std::string& bytes)
+    : handle_(shared_object::load(bytes)) {}
 
 SINTER_DECL SharedObject::~SharedObject() { dlclose(handle_); }
 

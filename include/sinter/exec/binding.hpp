@@ -22,7 +22,10 @@ struct Port {
 
 /// A fusion's inputs, then its outputs.
 struct Interface {
+  Interface() = default;
   explicit Interface(const Graph& graph);
+  /// Derives the titles and `updates`.
+  void complete();
 
   int outputCount() const { return length(ports) - inputCount; }
 
@@ -39,6 +42,10 @@ struct Binding {
 };
 using Bindings = std::vector<Binding>;
 
+inline Binding bindingOf(const Tensor& tensor) {
+  return {&specOf(tensor), reinterpret_cast<std::intptr_t>(tensor.data()), &tensor};
+}
+
 // These throw ArgumentError for a wrong count, kind, device, type, rank, static size or scalar
 // range, and for a destination that cannot be written. They append to `bound`.
 void bindInputs(const Interface& interface, ListRef<Argument> arguments, Device device,
@@ -47,7 +54,7 @@ void bindOutputs(const Interface& interface, ListRef<Tensor> outputs, Device dev
                  Bindings& bound, Location where);
 /// Each tensor gets an address with just the alignment that its spec promises.
 Bindings bindSpecs(const Interface& interface, const std::vector<ArgumentSpec>& specs,
-                   Location where);
+                   Location where, bool withOutputs = false);
 
 inline std::int64_t bitsOf(const Bindings& bound, const Symbol& symbol) {
   const Binding& argument = bound[symbol.number];

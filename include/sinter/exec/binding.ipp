@@ -92,7 +92,7 @@ SINTER_DECL Binding bindTensor(const Port& port, const Tensor& tensor, Device de
     }
     checkDestination(port, spec, where);
   }
-  return {&spec, reinterpret_cast<std::intptr_t>(tensor.data()), &tensor};
+  return bindingOf(tensor);
 }
 
 SINTER_DECL Binding bindNumber(const Port& port, Number number, Location where) {
@@ -123,19 +123,25 @@ SINTER_DECL Binding bindNumber(const Port& port, Number number, Location where) 
 
 }  // namespace bindings
 
-SINTER_DECL Interface::Interface(const Graph& graph)
-    : inputCount(length(graph.inputs)), updates(!graph.updates.empty()) {
+SINTER_DECL Interface::Interface(const Graph& graph) : inputCount(length(graph.inputs)) {
   std::unordered_set<TensorId> updated;
   for (const Update& update : graph.updates) updated.insert(update.input);
   for (const Input& input : graph.inputs) {
     ports.push_back(input.tensor
                         ? bindings::tensorPort(graph, input.tensor, updated.contains(input.tensor))
                         : Port{input.name, {}, input.dtype, false});
-    ports.back().title = concat("input `", ports.back().name, "`");
   }
-  for (int place = 0; place < length(graph.outputs); ++place) {
-    ports.push_back(bindings::tensorPort(graph, graph.outputs[place], true));
-    ports.back().title = concat("output ", place, " (`", ports.back().name, "`)");
+  for (const TensorId output : graph.outputs)
+    ports.push_back(bindings::tensorPort(graph, output, true));
+  complete();
+}
+
+SINTER_DECL void Interface::complete() {
+  for (int place = 0; place < length(ports); ++place) {
+    Port& port = ports[place];
+    port.title = place < inputCount ? concat("input `", port.name, "`")
+                                    : concat("output ", place - inputCount, " (`", port.name, "`)");
+    updates = updates || (place < inputCount && port.written);
   }
 }
 
@@ -166,8 +172,8 @@ SINTER_DECL void bindOutputs(const Interface& interface, ListRef<Tensor> outputs
 }
 
 SINTER_DECL Bindings bindSpecs(const Interface& interface, const std::vector<ArgumentSpec>& specs,
-                               Location where) {
-  if (length(specs) != interface.inputCount) {
+                               Location where, bool withOutputs) {
+  if (length(specs) != (withOutputs ? length(interface.ports) : interface.inputCount)) {
     bindings::failCount(interface, 0, interface.inputCount, specs.size(), "input", where);
   }
   Bindings bound;
@@ -178,7 +184,7 @@ SINTER_DECL Bindings bindSpecs(const Interface& interface, const std::vector<Arg
       bound.push_back(bindings::bindNumber(port, specs[place].number(), where));
       continue;
     }
-    bindings::checkSpec(port, *spec, true, where);
+    bindings::checkSpec(port, *spec, length(bound) < interface.inputCount, where);
     if (port.written) bindings::checkDestination(port, *spec, where);
     if (spec->alignment < sizeOf(spec->dtype)) {
       fail<ArgumentError>(where,

@@ -2,19 +2,23 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
+#include "sinter/exec/bound_call.hpp"
 #include "sinter/exec/options.hpp"
+#include "sinter/exec/profile.hpp"
 
 namespace sinter {
 
 namespace detail {
 class Executor;
-}
+struct ExecutableAccess;
+}  // namespace detail
 
 struct Statistics {
   std::int64_t compilations = 0;   // of distinct kernels
-  std::int64_t diskCacheHits = 0;  // always 0: there is no disk cache yet
+  std::int64_t diskCacheHits = 0;  // kernels that were read instead of compiled
   std::int64_t launches = 0;
   std::int64_t variants = 0;  // the times that a call had to be planned
 };
@@ -35,11 +39,22 @@ class Executable {
   void runInto(ListRef<Argument> arguments, ListRef<Tensor> outputs, Stream stream = {},
                Location where = Location::current()) const;
 
+  /// Does now all that such a runInto does before it launches, compiling included.
+  BoundCall bind(ListRef<Argument> arguments, ListRef<Tensor> outputs,
+                 Location where = Location::current()) const;
+
+  /// Makes one allocating call, waits for it, and says what each kernel cost.
+  Profile profile(ListRef<Argument> arguments, Stream stream = {},
+                  Location where = Location::current()) const;
+
+  /// Writes the variants that it holds, with their cubins, for loadExecutable.
+  void save(const std::string& path, Location where = Location::current()) const;
+
   Statistics statistics() const;
   Device device() const;
 
  private:
-  friend Executable compile(const Fusion&, Device, const CompileOptions&, Location);
+  friend struct detail::ExecutableAccess;
   explicit Executable(std::shared_ptr<detail::Executor> executor);
   detail::Executor& executor(Location where = {}) const;
 

@@ -7,6 +7,7 @@
 
 #include "sinter/exec/overlap.hpp"
 #include "sinter/exec/variant.hpp"
+#include "sinter/runtime/stopwatch.hpp"
 #include "sinter/runtime/tensor_map.hpp"
 
 namespace sinter::detail {
@@ -15,6 +16,8 @@ namespace sinter::detail {
 struct Frame {
   /// The inputs, then the outputs once they are known.
   Bindings bound;
+  std::vector<Tensor> borrowed;  // made from bare addresses
+  Stopwatch* stopwatch = nullptr;
   CallForm form;
   OverlapSweep sweep;
   Slots slots;

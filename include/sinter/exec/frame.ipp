@@ -117,6 +117,7 @@ SINTER_DECL std::unique_ptr<Frame>& FrameLease::idle() {
 SINTER_DECL FrameLease::FrameLease() : frame_(std::move(idle())) {
   if (!frame_) frame_ = std::make_unique<Frame>();
   frame_->bound.clear();
+  frame_->stopwatch = nullptr;
   frame_->form.overlaps.clear();
 }
 
@@ -172,10 +173,12 @@ SINTER_DECL void launchKernels(const Variant& variant, const Interface& interfac
     if (dumping(Dump::Arguments)) {
       dump(Dump::Arguments, launch.entry, describeArguments(variant, launch, frame));
     }
+    if (frame.stopwatch != nullptr) frame.stopwatch->mark();
     launch.module->launch(
         config, frame.parameters.data(), stream,
         device.isEmulator() ? mapMemory(variant, launch, interface, frame) : MemoryMap());
   }
+  if (frame.stopwatch != nullptr) frame.stopwatch->mark();
 }
 
 }  // namespace sinter::detail

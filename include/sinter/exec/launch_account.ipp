@@ -76,6 +76,7 @@ SINTER_DECL std::string describeLaunch(const Variant::Launch& launch, const Laun
                             ", ", config.sharedBytes, " shared bytes");
   if (config.clusterSize > 1) text += concat(", clusters of ", config.clusterSize);
   if (config.cooperative) text += ", cooperative";
+  if (config.dependent) text += ", may start early";
   if (launch.module->registers() > 0) {
     text += concat(", ", launch.module->registers(), " registers and ", launch.module->localBytes(),
                    " local bytes a thread");

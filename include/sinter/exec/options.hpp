@@ -37,7 +37,7 @@ enum class Tuning { Off, On };
 struct CompileOptions {
   /// Whether kernels' parameters are searched by measurement, or taken from an earlier search.
   Tuning tuning = Tuning::Off;
-  /// Has no effect yet: there is no disk cache.
+  /// Of the disk cache. By default SINTER_CACHE_DIR, else the XDG cache. Empty for no cache.
   std::optional<std::string> cacheDirectory = {};
   /// Tried in order before the automatic path. A fusion scheduled by hand is not offered to them.
   std::vector<CustomScheduler> schedulers = {};

@@ -43,12 +43,16 @@ SINTER_DECL Plan describePlan(const PlannedCall& planned, const Variant& variant
   return plan;
 }
 
-SINTER_DECL DryRun dryRun(const Fusion& fusion, const std::vector<ArgumentSpec>& specs,
-                          const Target& target, const CompileOptions& options, Location where) {
+SINTER_DECL void checkTarget(const Target& target, Location where) {
   if (target.smCount < 1 || target.sharedBytesPerBlock < 1) {
     fail<ArgumentError>(where, "the target has no multiprocessors or no shared memory",
                         "start from Target::a100(), Target::h100() or Device::target()");
   }
+}
+
+SINTER_DECL DryRun dryRun(const Fusion& fusion, const std::vector<ArgumentSpec>& specs,
+                          const Target& target, const CompileOptions& options, Location where) {
+  checkTarget(target, where);
   checkCompilable(fusion, options, where);
   const Interface interface(Access::graph(fusion));
   Bindings bound = bindSpecs(interface, specs, where);

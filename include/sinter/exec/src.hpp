@@ -1,8 +1,11 @@
 // The definitions of this folder.
 #pragma once
 
+#include "sinter/exec/ahead_of_time.ipp"
 #include "sinter/exec/binding.ipp"
+#include "sinter/exec/bound_call.ipp"
 #include "sinter/exec/executable.ipp"
+#include "sinter/exec/executor.ipp"
 #include "sinter/exec/frame.ipp"
 #include "sinter/exec/inspect.ipp"
 #include "sinter/exec/inspect_text.ipp"
@@ -10,6 +13,9 @@
 #include "sinter/exec/overlap.ipp"
 #include "sinter/exec/plan.ipp"
 #include "sinter/exec/planning.ipp"
+#include "sinter/exec/profile.ipp"
 #include "sinter/exec/requirements.ipp"
+#include "sinter/exec/saved_executable.ipp"
 #include "sinter/exec/variant.ipp"
 #include "sinter/exec/variant_cache.ipp"
+#include "sinter/exec/variant_record.ipp"

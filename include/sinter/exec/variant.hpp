@@ -46,6 +46,7 @@ struct Variant {
     int sharedBytes, workBytes, zeroedBytes;
     int clusterSize;
     bool cooperative;
+    bool dependent = false;
     std::shared_ptr<Module> module = {};
     std::optional<Location> customAt = {};  // of the line that calls a user's kernel
     // For people and the emulator.
@@ -64,6 +65,7 @@ struct Variant {
     TensorSpec spec(const Slots& slots) const;
   };
 
+  Variant() = default;
   /// `argumentCount` is how many arguments a call of this form binds.
   Variant(const PlannedCall& planned, CallForm form, int argumentCount);
 
@@ -72,6 +74,7 @@ struct Variant {
   /// Throws ArgumentError if `target` would refuse one of the launches.
   void checkLimits(const Slots& slots, const Target& target, Location where) const;
 
+  std::string plannedFor;  // for people
   CallForm form;
   Tape tape;
   std::vector<int> guards;
@@ -86,5 +89,12 @@ struct Variant {
   /// Whether a call has used it since the cache last looked for one to drop.
   mutable std::atomic<bool> used = true;
 };
+
+/// The variant of a call that has just been planned, with `slots` filled.
+std::shared_ptr<Variant> makeVariant(const PlannedCall& planned, const Interface& interface,
+                                     const Bindings& bound, const CallForm& form, Slots& slots);
+
+/// Such as "runInto(Float32[3, 4], 5; Float32[3, 4] with strides [1, 3])".
+std::string describeCall(const Interface& interface, const Bindings& bound, const CallForm& form);
 
 }  // namespace sinter::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 #include <utility>
 
@@ -46,7 +47,8 @@ SINTER_DECL Variant::Launch addLaunch(Tape& tape, const Signature& signature,
                             tape.add(signature.workBytes),
                             tape.add(signature.zeroedBytes),
                             signature.clusterSize,
-                            signature.cooperative};
+                            signature.cooperative,
+                            signature.dependentLaunch};
   launch.parameters = signature.parameters;
   for (const Parameter& parameter : signature.parameters) {
     launch.values.push_back({parameter.kind, parameter.type, parameter.value.isReal(),
@@ -69,7 +71,8 @@ SINTER_DECL LaunchConfig Variant::Launch::config(const Slots& slots) const {
           {slots[block[0]], slots[block[1]], slots[block[2]]},
           slots[sharedBytes],
           clusterSize,
-          cooperative};
+          cooperative,
+          dependent};
 }
 
 SINTER_DECL TensorMapLayout Variant::TensorMap::layout(const Slots& slots, void* address) const {
@@ -148,6 +151,42 @@ SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
         where, concat("the kernel ", which, " cannot be launched for these sizes: ", *refusal),
         "split the axis so that this part is bounded, or bind it to BIDx");
   }
+}
+
+SINTER_DECL std::shared_ptr<Variant> makeVariant(const PlannedCall& planned,
+                                                 const Interface& interface, const Bindings& bound,
+                                                 const CallForm& form, Slots& slots) {
+  auto variant = std::make_shared<Variant>(planned, form, length(bound));
+  invariant(variant->serves(bound, form, slots),
+            "a program does not serve the call that it is for");
+  variant->plannedFor = describeCall(interface, bound, form);
+  return variant;
+}
+
+SINTER_DECL std::string describeCall(const Interface& interface, const Bindings& bound,
+                                     const CallForm& form) {
+  constexpr std::int64_t usualAlignment = 16;
+  std::string text = form.outputsGiven ? "runInto(" : "call(";
+  for (int place = 0; place < length(bound); ++place) {
+    if (place > 0) text += place == interface.inputCount ? "; " : ", ";
+    const TensorSpec* spec = bound[place].spec;
+    const std::int64_t bits = bound[place].bits;
+    if (spec == nullptr) {
+      text += isFloating(interface.ports[place].dtype) ? concat(std::bit_cast<double>(bits))
+                                                       : concat(bits);
+      continue;
+    }
+    text += typeAndSizes(*spec);
+    if (!isRowMajor(spec->sizes, spec->strides)) text += " with strides " + toString(spec->strides);
+    if (bits % usualAlignment != 0) text += concat(" aligned to ", bits & -bits);
+  }
+  text += ")";
+  for (const Overlap& overlap : form.overlaps) {
+    text += concat(", ", interface.ports[overlap.written].title,
+                   overlap.identical ? " being " : " overlapping ",
+                   interface.ports[overlap.other].title);
+  }
+  return text;
 }
 
 }  // namespace sinter::detail

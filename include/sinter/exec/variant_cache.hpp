@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -12,8 +13,12 @@
 #include <vector>
 
 #include "sinter/exec/variant.hpp"
+#include "sinter/runtime/kernel_builder.hpp"
 
 namespace sinter::detail {
+
+/// Runs the jobs on this thread and some more, and then throws the first job's failure, if any.
+void runSideBySide(std::size_t count, const std::function<void(std::size_t)>& job);
 
 /// The most variants that an Executable keeps.
 inline constexpr int maxVariants = 128;
@@ -27,6 +32,9 @@ class VariantCache {
   std::shared_ptr<const Variant> find(const Bindings& bound, const CallForm& form, Slots& slots);
   /// Drops a variant not used lately if the cache is full. One thread at a time may call it.
   void add(const std::shared_ptr<const Variant>& variant);
+
+  /// Not while another thread adds one.
+  std::vector<std::shared_ptr<const Variant>> all() const { return {byAge_.begin(), byAge_.end()}; }
 
   void countLaunches(std::int64_t count);
   std::int64_t launches() const;
@@ -47,16 +55,15 @@ class VariantCache {
 /// The modules that an Executable's variants hold, by source text.
 class ModuleCache {
  public:
-  /// Gives each launch its module, compiling the new ones side by side. One thread at a time may
-  /// call it.
-  void load(Device device, const std::vector<std::string>& sources,
-            std::vector<Variant::Launch>& launches);
+  using ImageOf = std::function<std::shared_ptr<const KernelImage>(std::size_t launch)>;
 
-  std::int64_t compilations() const { return compilations_; }
+  /// Gives each launch its module, making the new ones side by side. One thread at a time may call
+  /// it.
+  void load(Device device, const std::vector<std::string>& sources,
+            std::vector<Variant::Launch>& launches, const ImageOf& imageOf);
 
  private:
   std::unordered_map<std::string, std::weak_ptr<Module>> modules_;
-  std::atomic<std::int64_t> compilations_ = 0;
 };
 
 }  // namespace sinter::detail

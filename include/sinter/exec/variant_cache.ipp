@@ -11,9 +11,7 @@
 #include "sinter/exec/variant_cache.hpp"
 
 namespace sinter::detail {
-namespace variant_caches {
 
-/// Runs the jobs on this thread and some more, and then throws the first job's failure, if any.
 SINTER_DECL void runSideBySide(std::size_t count, const std::function<void(std::size_t)>& job) {
   std::vector<std::exception_ptr> failures(count);
   std::atomic<std::size_t> next = 0;
@@ -43,8 +41,6 @@ SINTER_DECL void runSideBySide(std::size_t count, const std::function<void(std::
     if (failure) std::rethrow_exception(failure);
   }
 }
-
-}  // namespace variant_caches
 
 SINTER_DECL VariantCache::Stripe& VariantCache::ownStripe() {
   static std::atomic<unsigned> threads = 0;
@@ -82,10 +78,15 @@ SINTER_DECL void VariantCache::add(const std::shared_ptr<const Variant>& variant
   const std::shared_ptr<const Variant> victim =
       length(byAge_) == maxVariants ? takeVictim() : nullptr;
   byAge_.push_back(variant);
+  struct alignas(64) Holder {
+    std::shared_ptr<const Variant> variant;
+  };
   for (Stripe& stripe : stripes_) {
+    // Each stripe has a count of references of its own, which other threads do not write.
+    std::shared_ptr<const Variant> own(std::make_shared<Holder>(Holder{variant}), variant.get());
     const std::lock_guard lock(stripe.mutex);
     std::erase(stripe.variants, victim);
-    stripe.variants.insert(stripe.variants.begin(), variant);
+    stripe.variants.insert(stripe.variants.begin(), std::move(own));
   }
 }
 
@@ -100,7 +101,7 @@ SINTER_DECL std::int64_t VariantCache::launches() const {
 }
 
 SINTER_DECL void ModuleCache::load(Device device, const std::vector<std::string>& sources,
-                                   std::vector<Variant::Launch>& launches) {
+                                   std::vector<Variant::Launch>& launches, const ImageOf& imageOf) {
   std::erase_if(modules_, [](const auto& entry) { return entry.second.expired(); });
   std::unordered_map<std::string_view, std::size_t> firstWithSource;
   std::vector<std::size_t> missing;
@@ -110,13 +111,8 @@ SINTER_DECL void ModuleCache::load(Device device, const std::vector<std::string>
     if (known != modules_.end()) launches[place].module = known->second.lock();
     if (!launches[place].module) missing.push_back(place);
   }
-  variant_caches::runSideBySide(missing.size(), [&](std::size_t job) {
-    Variant::Launch& launch = launches[missing[job]];
-    const std::string& source = sources[missing[job]];
-    launch.module = launch.customAt
-                        ? Module::loadCustom(device, source, launch.entry, *launch.customAt)
-                        : Module::load(device, source, launch.entry);
-    ++compilations_;
+  runSideBySide(missing.size(), [&](std::size_t job) {
+    launches[missing[job]].module = Module::loadImage(device, imageOf(missing[job]));
   });
   for (const std::size_t place : missing) modules_[sources[place]] = launches[place].module;
   for (std::size_t place = 0; place < sources.size(); ++place) {

@@ -21,6 +21,7 @@ struct LaunchConfig {
   std::int64_t sharedBytes = 0;  // dynamic
   int clusterSize = 1;           // blocks along x
   bool cooperative = false;
+  bool dependent = false;  // see Signature::dependentLaunch
 };
 
 /// Why `target` would refuse the launch, naming the limit; nothing if it would not.

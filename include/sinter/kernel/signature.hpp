@@ -75,6 +75,9 @@ struct Signature {
   std::vector<SharedRange> sharedRanges;
   int clusterSize = 1;
   bool cooperative = false;
+  /// It may start before the kernel ahead of it on the stream has ended, so every thread must run
+  /// `griddepcontrol.wait` before it touches global memory. Needs sm_90.
+  bool dependentLaunch = false;
   int indexBits = 32;
 
   /// The size of the parameters, with their padding.

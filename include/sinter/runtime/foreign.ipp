@@ -77,8 +77,7 @@ SINTER_DECL bool hasEnded(Batch& batch, bool wait) {
   }
   if (wait) driver().eventSynchronize(batch.done);
   if (driver().eventQuery(batch.done) == CUDA_ERROR_NOT_READY) return false;
-  static const PFN_cuEventDestroy_v4000 destroy = cuda::DriverSymbol("cuEventDestroy");
-  destroy(batch.done);
+  driver().eventDestroy(batch.done);
   return true;
 }
 

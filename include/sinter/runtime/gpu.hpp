@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "sinter/cuda/driver.hpp"
+#include "sinter/runtime/allocator.hpp"
 #include "sinter/runtime/storage.hpp"
 
 namespace sinter::detail {
@@ -59,15 +60,39 @@ struct RetiredMemory {
   std::byte* begin;
   std::size_t bytes;
   LaneSet users;
+  std::shared_ptr<const Allocator> source;  // null for sinter's pool
 };
+
+/// The caller's allocator, if there is one.
+class AllocatorChoice {
+ public:
+  std::shared_ptr<const Allocator> get() {
+    if (!chosen_) return nullptr;
+    const std::lock_guard lock(mutex_);
+    return allocator_;
+  }
+  void set(std::shared_ptr<const Allocator> allocator) {
+    const std::lock_guard lock(mutex_);
+    allocator_.swap(allocator);
+    chosen_ = allocator_ != nullptr;
+  }
+
+ private:
+  std::atomic<bool> chosen_ = false;
+  std::mutex mutex_;
+  std::shared_ptr<const Allocator> allocator_;
+};
+AllocatorChoice& allocatorChoice(Device device);
 
 /// Made on first use and never destroyed.
 struct Gpu {
   std::string name;
   int ordinal = 0;
   Target target;
+  double peakBytesPerSecond = 0;
   CUcontext context = nullptr;
   CUmemoryPool pool = nullptr;
+  AllocatorChoice allocator;
   CUstream transfers = nullptr;  // the host waits on it, so it never waits on the user's work
   CUstream frees = nullptr;
   unsigned* faultOnHost = nullptr;
@@ -95,6 +120,9 @@ Gpu& openGpu(int ordinal, Location where);
 /// Locks and returns the lane of a stream that is neither the default nor being captured.
 Lane& openLane(Gpu& gpu, CUstream stream);
 void closeLane(Lane& lane, CUstream stream) noexcept;
+
+/// Retires the larger workspaces of streams whose work has ended.
+void dropIdleScratch(Gpu& gpu, std::size_t keptBytes, LaneSet spared);
 
 /// False while a blocking stream is being captured, which any use of it would spoil.
 bool defaultStreamUsable();

@@ -83,6 +83,9 @@ SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
   gpu->name = concat(name.data(), " (cuda:", ordinal, ")");
   gpu->ordinal = ordinal;
   gpu->target = targetOf(device);
+  // The clock is in kHz, the width in bits, and data moves on both edges.
+  gpu->peakBytesPerSecond = 2e3 * attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                            attribute(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   check(driver().devicePrimaryCtxRetain(&gpu->context, device), "open the GPU's context", where);
 
   struct Restore {

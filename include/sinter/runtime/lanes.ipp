@@ -17,28 +17,13 @@ SINTER_DECL Lane* find(Gpu& gpu, unsigned long long streamId) {
   return nullptr;
 }
 
-/// Nothing says when a stream is destroyed, so each new one takes large scratch from idle ones.
-SINTER_DECL void dropIdleScratch(Gpu& gpu) {
-  constexpr std::size_t smallEnoughToKeep = 1 << 20;
-  const cuda::RelaxedCapture relaxed;
-  for (Lane& lane : forUserStreams(gpu)) {
-    if (lane.open) continue;
-    const std::unique_lock lock(lane.mutex, std::try_to_lock);
-    if (!lock) continue;
-    for (std::shared_ptr<Storage>* held : {&lane.workspace.work, &lane.workspace.zeroed}) {
-      if (*held && (*held)->bytes > smallEnoughToKeep &&
-          cuda::driver().eventQuery(lane.event) == CUDA_SUCCESS) {
-        held->reset();
-      }
-    }
-  }
-}
-
 /// Gives the stream a lane, unless calls hold them all.
 SINTER_DECL void assign(Gpu& gpu, CUstream stream, unsigned long long streamId) {
   const std::lock_guard assigning(gpu.assigningLanes);
   if (find(gpu, streamId) != nullptr) return;
-  dropIdleScratch(gpu);
+  // Nothing says when a stream is destroyed, so each new one takes large scratch from idle ones.
+  constexpr std::size_t smallEnoughToKeep = 1 << 20;
+  dropIdleScratch(gpu, smallEnoughToKeep, 0);
   Lane* oldest = nullptr;
   for (Lane& lane : forUserStreams(gpu)) {
     if (!lane.open && (oldest == nullptr || lane.lastUse < oldest->lastUse)) oldest = &lane;
@@ -54,6 +39,21 @@ SINTER_DECL void assign(Gpu& gpu, CUstream stream, unsigned long long streamId) 
 }
 
 }  // namespace lanes
+
+SINTER_DECL void dropIdleScratch(Gpu& gpu, std::size_t keptBytes, LaneSet spared) {
+  const cuda::RelaxedCapture relaxed;
+  for (Lane& lane : lanes::forUserStreams(gpu)) {
+    if (lane.open || (lane.bit & spared) != 0) continue;
+    const std::unique_lock lock(lane.mutex, std::try_to_lock);
+    if (!lock) continue;
+    for (std::shared_ptr<Storage>* held : {&lane.workspace.work, &lane.workspace.zeroed}) {
+      if (*held && (*held)->bytes > keptBytes &&
+          cuda::driver().eventQuery(lane.event) == CUDA_SUCCESS) {
+        held->reset();
+      }
+    }
+  }
+}
 
 SINTER_DECL Lane& openLane(Gpu& gpu, CUstream stream) {
   unsigned long long streamId = 0;

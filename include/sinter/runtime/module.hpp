@@ -17,6 +17,13 @@ namespace emulator {
 class Program;
 }
 
+/// A kernel that is built, and not yet loaded.
+struct KernelImage {
+  std::string source, entry;
+  std::string code;    // a cubin, or the emulator's shared object
+  std::string symbol;  // of `entry` in the code
+};
+
 /// One kernel, loaded on a device. Its code outlives queued work and the graphs that captured it.
 class Module : public std::enable_shared_from_this<Module> {
  public:
@@ -24,10 +31,8 @@ class Module : public std::enable_shared_from_this<Module> {
   /// a stream is being captured. Throws CompileError or DeviceError.
   static std::shared_ptr<Module> load(Device device, const std::string& source,
                                       const std::string& entry);
-  /// The same for a user's kernel, called at `where`, which may have any linkage. NVRTC checks it
-  /// for the emulator too.
-  static std::shared_ptr<Module> loadCustom(Device device, const std::string& source,
-                                            const std::string& entry, Location where);
+  /// Loads what a KernelBuilder made for such a device, and keeps it.
+  static std::shared_ptr<Module> loadImage(Device device, std::shared_ptr<const KernelImage> image);
   /// The loading alone, on a GPU.
   static std::shared_ptr<Module> loadCubin(Device device, const std::string& cubin,
                                            const std::string& entry);
@@ -45,6 +50,9 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Asks the driver, so keep the answer.
   std::int64_t residentBlocks(const LaunchConfig& launch) const;
 
+  /// Null unless it came from loadImage.
+  const std::shared_ptr<const KernelImage>& image() const { return image_; }
+
   // For each thread; 0 on the emulator.
   int registers() const { return registers_; }
   int localBytes() const { return localBytes_; }
@@ -55,6 +63,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   Device device_;
   std::string entry_;
+  std::shared_ptr<const KernelImage> image_;
   std::unique_ptr<emulator::Program> program_;
   ::CUmod_st* module_ = nullptr;
   ::CUfunc_st* function_ = nullptr;

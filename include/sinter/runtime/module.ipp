@@ -15,6 +15,7 @@ namespace modules {
 
 inline constexpr int sharedBytesWithoutOptIn = 48 * 1024;
 inline constexpr int portableClusterSize = 8;
+inline constexpr int firstToCaptureDependentLaunches = 12030;
 
 SINTER_DECL int attribute(CUfunction function, CUfunction_attribute which) {
   int value = 0;
@@ -25,7 +26,7 @@ SINTER_DECL int attribute(CUfunction function, CUfunction_attribute which) {
 /// A LaunchConfig in the driver's terms.
 class DriverLaunch {
  public:
-  DriverLaunch(const LaunchConfig& launch, CUstream stream) {
+  DriverLaunch(const LaunchConfig& launch, CUstream stream, bool captured = false) {
     config_.gridDimX = static_cast<unsigned>(launch.grid[0]);
     config_.gridDimY = static_cast<unsigned>(launch.grid[1]);
     config_.gridDimZ = static_cast<unsigned>(launch.grid[2]);
@@ -40,6 +41,12 @@ class DriverLaunch {
       cluster.y = cluster.z = 1;
     }
     if (launch.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    // Starting late is always right. A cooperative grid needs the whole device to start.
+    if (launch.dependent && !launch.cooperative &&
+        (!captured || cuda::driver().release >= firstToCaptureDependentLaunches)) {
+      add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+          .programmaticStreamSerializationAllowed = 1;
+    }
   }
   DriverLaunch(const DriverLaunch&) = delete;
   DriverLaunch& operator=(const DriverLaunch&) = delete;
@@ -87,16 +94,18 @@ SINTER_DECL std::shared_ptr<Module> Module::load(Device device, const std::strin
   return module;
 }
 
-SINTER_DECL std::shared_ptr<Module> Module::loadCustom(Device device, const std::string& source,
-                                                       const std::string& entry, Location where) {
-  try {
-    const cuda::CompiledKernel compiled =
-        cuda::compileKernel(source, device.target().computeCapability, entry);
-    return device.isEmulator() ? load(device, source, entry)
-                               : loadCubin(device, compiled.cubin, compiled.symbol);
-  } catch (const CompileError& error) {
-    fail<CompileError>(where, concat("the custom kernel `", entry, "`: ", error.what()));
+SINTER_DECL std::shared_ptr<Module> Module::loadImage(Device device,
+                                                      std::shared_ptr<const KernelImage> image) {
+  std::shared_ptr<Module> module;
+  if (device.isEmulator()) {
+    module.reset(new Module(device, image->entry));
+    module->program_ =
+        std::make_unique<emulator::Program>(image->source, image->entry, image->code);
+  } else {
+    module = loadCubin(device, image->code, image->symbol);
   }
+  module->image_ = std::move(image);
+  return module;
 }
 
 SINTER_DECL std::shared_ptr<Module> Module::loadCubin(Device device, const std::string& cubin,
@@ -147,7 +156,7 @@ SINTER_DECL void Module::launch(const LaunchConfig& launch, void** arguments, St
   const StreamScope scope(device_, stream);
   if (Capture* capture = scope.capture()) capture->keep(shared_from_this());
   optIn(launch);
-  const modules::DriverLaunch translated(launch, stream.handle());
+  const modules::DriverLaunch translated(launch, stream.handle(), scope.capture() != nullptr);
   const CUresult status =
       cuda::driver().launchKernelEx(translated.config(), function_, arguments, nullptr);
   if (status != CUDA_SUCCESS) {

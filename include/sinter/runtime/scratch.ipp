@@ -74,7 +74,11 @@ SINTER_DECL Scratch::~Scratch() {
   if (workspace_ == nullptr) return;
   if (std::uncaught_exceptions() > exceptions_) workspace_->zeroed.reset();
   // With fresh memory for each call, the emulator sees a read of what the call never wrote.
-  if (scope_.device().isEmulator()) workspace_->work.reset();
+  if (scope_.device().isEmulator()) {
+    workspace_->work.reset();
+    // The caller's allocator may be gone before this thread is.
+    if (workspace_->zeroed && workspace_->zeroed->source) workspace_->zeroed.reset();
+  }
   if (Capture* capture = scope_.capture()) capture->mutex.unlock();
 }
 

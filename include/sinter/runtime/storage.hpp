@@ -7,6 +7,10 @@
 
 #include "sinter/runtime/scope.hpp"
 
+namespace sinter {
+struct Allocator;
+}
+
 namespace sinter::detail {
 
 /// A set of a GPU's lanes, one bit each.
@@ -25,6 +29,7 @@ struct Storage {
   Device device;
   std::byte* begin = nullptr;
   std::size_t bytes = 0;
+  std::shared_ptr<const Allocator> source;  // null unless the caller's allocator made it
   std::atomic<LaneSet> users = 0, writers = 0;
   std::atomic<bool> writtenByGraph = false;
 };

@@ -24,18 +24,52 @@ struct Order {
 };
 
 /// A loop that drops its outputs gets the same memory back without a call to the driver.
-SINTER_DECL std::byte* reuse(Gpu& gpu, std::size_t bytes, Order order) {
+SINTER_DECL std::byte* reuse(Gpu& gpu, const Storage& wanted, Order order) {
   const std::lock_guard lock(gpu.records);
   std::vector<RetiredMemory>& retired = gpu.retiredMemory;
   for (auto memory = retired.rbegin(); memory != retired.rend(); ++memory) {
-    if (memory->bytes == bytes && order.follows(*memory)) {
+    if (memory->bytes == wanted.bytes && memory->source == wanted.source &&
+        order.follows(*memory)) {
       std::byte* const begin = memory->begin;
-      *memory = retired.back();
+      std::swap(*memory, retired.back());
       retired.pop_back();
       return begin;
     }
   }
   return nullptr;
+}
+
+SINTER_DECL void release(const RetiredMemory& memory, CUstream stream) {
+  if (memory.source) {
+    memory.source->release(memory.begin, memory.bytes, stream);
+  } else {
+    driver().memFreeAsync(deviceAddress(memory.begin), stream);
+  }
+}
+
+/// Null if the allocator has no room.
+SINTER_DECL std::byte* askCaller(const Storage& wanted, Stream stream, Location where) {
+  constexpr std::uintptr_t alignment = 256;
+  void* memory = nullptr;
+  try {
+    memory = wanted.source->allocate(wanted.bytes, stream);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+  if (reinterpret_cast<std::uintptr_t>(memory) % alignment != 0) {
+    wanted.source->release(memory, wanted.bytes, stream);
+    fail<ArgumentError>(where, "the allocator gave memory that is not aligned to 256 bytes",
+                        "round its blocks up, as cudaMalloc does");
+  }
+  return static_cast<std::byte*>(memory);
+}
+
+[[noreturn]] SINTER_DECL void failOutOfMemory(const Storage& wanted, Location where) {
+  fail<DeviceError>(
+      where,
+      concat("cannot allocate ", wanted.bytes, " bytes on ", wanted.device.name(), ": ",
+             wanted.source ? "the allocator that was set" : "the device", " is out of memory"),
+      "free other tensors, or use smaller ones");
 }
 
 /// Makes the stream for frees wait on those of `wanted` that it can, and returns them.
@@ -70,9 +104,9 @@ SINTER_DECL void freeRetired(Gpu& gpu, Order order) {
   const Order frees = {gpu.frees, followLanes(gpu, wanted, order)};
   for (const RetiredMemory& memory : retired) {
     if (order.follows(memory)) {
-      driver().memFreeAsync(deviceAddress(memory.begin), order.stream);
+      release(memory, order.stream);
     } else if (frees.follows(memory)) {
-      driver().memFreeAsync(deviceAddress(memory.begin), frees.stream);
+      release(memory, frees.stream);
     } else {
       const std::lock_guard lock(gpu.records);
       gpu.retiredMemory.push_back(memory);
@@ -89,30 +123,47 @@ SINTER_DECL void reclaim(Gpu& gpu, Order order, Location where) {
   driver().memPoolTrimTo(gpu.pool, 0);
 }
 
-SINTER_DECL std::byte* allocateOnGpu(Gpu& gpu, std::size_t bytes, Order order, Location where) {
-  if (std::byte* const reused = reuse(gpu, bytes, order)) return reused;
-  const cuda::RelaxedCapture relaxed;
-  freeRetired(gpu, order);
+/// Null if there is no room.
+SINTER_DECL std::byte* tryOnGpu(Gpu& gpu, const Storage& wanted, Order order, Location where) {
+  if (wanted.source) return askCaller(wanted, order.stream, where);
   CUdeviceptr address = 0;
-  CUresult status = driver().memAllocFromPoolAsync(&address, bytes, gpu.pool, order.stream);
-  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    freeRetired(gpu, order);
-    reclaim(gpu, order, where);
-    status = driver().memAllocFromPoolAsync(&address, bytes, gpu.pool, order.stream);
-  }
+  const CUresult status =
+      driver().memAllocFromPoolAsync(&address, wanted.bytes, gpu.pool, order.stream);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   if (status != CUDA_SUCCESS) {
-    cuda::failWith(status, concat("allocate ", bytes, " bytes on ", gpu.name), where);
+    cuda::failWith(status, concat("allocate ", wanted.bytes, " bytes on ", gpu.name), where);
   }
   return fromDeviceAddress<std::byte>(address);
 }
 
-SINTER_DECL std::byte* allocateOnHost(std::size_t bytes, Location where) {
+SINTER_DECL std::byte* allocateOnGpu(const Storage& wanted, Order order, Location where) {
+  Gpu& gpu = *gpuOf(wanted.device);
+  if (std::byte* const reused = reuse(gpu, wanted, order)) return reused;
+  const cuda::RelaxedCapture relaxed;
+  freeRetired(gpu, order);
+  if (std::byte* const begin = tryOnGpu(gpu, wanted, order, where)) return begin;
+  dropIdleScratch(gpu, 0, order.lane);
+  freeRetired(gpu, order);
+  reclaim(gpu, order, where);
+  if (std::byte* const begin = tryOnGpu(gpu, wanted, order, where)) return begin;
+  failOutOfMemory(wanted, where);
+}
+
+SINTER_DECL std::byte* allocateOnHost(const Storage& wanted, Location where) {
   try {
-    return static_cast<std::byte*>(emulator::allocate(bytes));
+    if (!wanted.source) return static_cast<std::byte*>(emulator::allocate(wanted.bytes));
   } catch (const std::bad_alloc&) {
-    fail<DeviceError>(where, concat("cannot allocate ", bytes, " bytes on the emulator"),
-                      "free other tensors, or use smaller ones");
+    failOutOfMemory(wanted, where);
   }
+  if (std::byte* const begin = askCaller(wanted, {}, where)) return begin;
+  failOutOfMemory(wanted, where);
+}
+
+SINTER_DECL std::shared_ptr<Storage> withoutMemory(Device device, std::size_t bytes) {
+  auto storage = std::make_shared<Storage>(device);
+  storage->bytes = bytes;
+  storage->source = allocatorChoice(device).get();
+  return storage;
 }
 
 template <class Queue>
@@ -130,21 +181,22 @@ SINTER_DECL Storage::~Storage() {
   if (begin == nullptr) return;
   if (Gpu* gpu = gpuOf(device)) {
     const std::lock_guard lock(gpu->records);
-    gpu->retiredMemory.push_back({begin, bytes, users});
+    gpu->retiredMemory.push_back({begin, bytes, users, std::move(source)});
+  } else if (source) {
+    source->release(begin, bytes, {});
   } else {
     emulator::release(begin);
   }
 }
 
 SINTER_DECL std::shared_ptr<Storage> allocateNow(Device device, std::size_t bytes, Location where) {
-  auto storage = std::make_shared<Storage>(device);
-  storage->bytes = bytes;
+  std::shared_ptr<Storage> storage = storages::withoutMemory(device, bytes);
   if (device.isEmulator()) {
-    storage->begin = storages::allocateOnHost(bytes, where);
+    storage->begin = storages::allocateOnHost(*storage, where);
     return storage;
   }
   storages::transfer(device, "allocate memory", where, [&](CUstream stream) {
-    storage->begin = storages::allocateOnGpu(*gpuOf(device), bytes, {stream, 0}, where);
+    storage->begin = storages::allocateOnGpu(*storage, {stream, 0}, where);
     return CUDA_SUCCESS;
   });
   return storage;
@@ -161,12 +213,11 @@ SINTER_DECL std::shared_ptr<Storage> allocateInOrder(StreamScope& scope, std::si
   }
   const storages::Order order = {scope.stream().handle(),
                                  scope.onDefaultStream() ? defaultLane : scope.lane().bit};
-  auto storage = std::make_shared<Storage>(device);
-  storage->bytes = bytes;
+  std::shared_ptr<Storage> storage = storages::withoutMemory(device, bytes);
   // Until the stream gets here the memory is not this storage's, so readers wait as for a write.
   storage->users = order.lane;
   storage->writers = order.lane;
-  storage->begin = storages::allocateOnGpu(*gpuOf(device), bytes, order, where);
+  storage->begin = storages::allocateOnGpu(*storage, order, where);
   return storage;
 }
 

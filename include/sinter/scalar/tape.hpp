@@ -32,6 +32,9 @@ class Tape {
   }
 
  private:
+  template <class Archive, class Described>
+  friend class VariantFields;  // saves and loads it
+
   struct Step {
     ExprKind kind;
     int result, a, b, c;  // a sum is a + b * c

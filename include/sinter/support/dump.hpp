@@ -17,6 +17,7 @@ enum class Dump {
   Ptx,
   Options,
   Tuning,
+  Cache,
   Launch,
   Arguments
 };

@@ -14,9 +14,9 @@
 namespace sinter::detail {
 namespace dumps {
 
-inline constexpr std::array<std::string_view, 11> names = {
-    "fusion", "propagation", "plan",   "kernel", "passes",   "cuda",
-    "ptx",    "options",     "tuning", "launch", "arguments"};
+inline constexpr std::array<std::string_view, 12> names = {
+    "fusion", "propagation", "plan",   "kernel", "passes", "cuda",
+    "ptx",    "options",     "tuning", "cache",  "launch", "arguments"};
 static_assert(names.size() == static_cast<std::size_t>(Dump::Arguments) + 1);
 
 SINTER_DECL unsigned parse(std::string_view list) {

@@ -3,5 +3,7 @@
 
 #include "sinter/support/dump.ipp"
 #include "sinter/support/error.ipp"
+#include "sinter/support/files.ipp"
+#include "sinter/support/record.ipp"
 #include "sinter/support/shape.ipp"
 #include "sinter/support/text.ipp"
