@@ -1,4 +1,4 @@
-"""main.py LIBRARY: PyTorch and sinter work on the same tensors, on the same stream.
+"""share.py LIBRARY: PyTorch and sinter work on the same tensors, on the same stream.
 
 Nothing is copied, and the host does not wait between the two. Without a GPU, PyTorch's host tensors
 go to the emulator.
