@@ -44,27 +44,6 @@ struct Usage {
   }
 };
 
-SINTER_DECL std::string parameterType(const Parameter& parameter, bool unaliased) {
-  std::string type = cudaTypeName(parameter.type);
-  switch (parameter.kind) {
-    case Parameter::Kind::Buffer:
-      return concat(parameter.written ? "" : "const ", type, unaliased ? "* __restrict__" : "*");
-    case Parameter::Kind::Work:
-      return type + "*";
-    case Parameter::Kind::Counters:
-    case Parameter::Kind::Fault:
-      return "unsigned*";
-    case Parameter::Kind::TensorMap:
-      return "const __grid_constant__ TensorMap";
-    case Parameter::Kind::Multiplier:
-      return "unsigned";
-    case Parameter::Kind::Value:
-    case Parameter::Kind::Shift:
-      break;
-  }
-  return type;
-}
-
 SINTER_DECL std::string heading(const Kernel& kernel, const Usage& usage,
                                 const SourceWriter& source) {
   const Signature& signature = kernel.signature;
@@ -82,7 +61,7 @@ SINTER_DECL std::string heading(const Kernel& kernel, const Usage& usage,
   for (int place = 0; place < length(signature.parameters); ++place) {
     const Parameter& parameter = signature.parameters[place];
     text +=
-        concat("\n    ", parameterType(parameter, !exchanges[place]), " ",
+        concat("\n    ", cudaParameterType(parameter, !exchanges[place]), " ",
                source.parameterName(place), place + 1 < length(signature.parameters) ? "," : "");
     if (isDerived(parameter)) {
       text += "  " + commentText((parameter.kind == Parameter::Kind::Value ? "" : "divides by ") +
@@ -117,6 +96,27 @@ SINTER_DECL void writePreamble(const Kernel& kernel, const Usage& usage, SourceW
 }
 
 }  // namespace cuda_text
+
+SINTER_DECL std::string cudaParameterType(const Parameter& parameter, bool unaliased) {
+  std::string type = cudaTypeName(parameter.type);
+  switch (parameter.kind) {
+    case Parameter::Kind::Buffer:
+      return concat(parameter.written ? "" : "const ", type, unaliased ? "* __restrict__" : "*");
+    case Parameter::Kind::Work:
+      return type + "*";
+    case Parameter::Kind::Counters:
+    case Parameter::Kind::Fault:
+      return "unsigned*";
+    case Parameter::Kind::TensorMap:
+      return "const __grid_constant__ TensorMap";
+    case Parameter::Kind::Multiplier:
+      return "unsigned";
+    case Parameter::Kind::Value:
+    case Parameter::Kind::Shift:
+      break;
+  }
+  return type;
+}
 
 SINTER_DECL std::string cudaText(const Kernel& kernel) {
   const cuda_text::Usage usage(kernel);

@@ -20,7 +20,8 @@ std::string commentText(std::string_view text);
 /// shared parts become constants in the outermost scope that can compute them.
 class SourceWriter {
  public:
-  explicit SourceWriter(const Kernel& kernel);
+  /// It gives out none of the names in `reserved`.
+  explicit SourceWriter(const Kernel& kernel, std::unordered_set<std::string> reserved = {});
 
   /// An identifier that resembles `wish`, which may be any text, and that nothing else has.
   std::string claim(std::string_view wish);

@@ -67,8 +67,10 @@ SINTER_DECL std::string commentText(std::string_view text) {
   return "// " + safe + (text.size() > longest ? "..." : "");
 }
 
-SINTER_DECL SourceWriter::SourceWriter(const Kernel& kernel)
-    : kernel_(kernel), scopes_(1), taken_{kernel.signature.entry}, buffers_(kernel.buffers.size()) {
+SINTER_DECL SourceWriter::SourceWriter(const Kernel& kernel,
+                                       std::unordered_set<std::string> reserved)
+    : kernel_(kernel), scopes_(1), taken_(std::move(reserved)), buffers_(kernel.buffers.size()) {
+  taken_.insert(kernel.signature.entry);
   for (const Parameter& parameter : kernel.signature.parameters) {
     parameters_.push_back(claim(source_writer::wishOf(parameter)));
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sinter/dsl/custom_kernel.hpp"
-#include "sinter/dsl/definer.hpp"
+#include "sinter/dsl/template_calls.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -12,14 +12,6 @@ namespace detail::custom_calls {
 
 /// Each takes 8 of a launch's 4,096 bytes.
 inline constexpr std::size_t maxParameters = 512;
-
-SINTER_DECL bool isPlainName(const std::string& name) {
-  const auto isDigit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto isAllowed = [&](char c) {
-    return isDigit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
-  return !name.empty() && !isDigit(name[0]) && std::ranges::all_of(name, isAllowed);
-}
 
 SINTER_DECL void checkKernel(const Definer& definer, const CustomKernel& kernel,
                              std::size_t parameters, bool mutates) {
@@ -68,12 +60,6 @@ SINTER_DECL std::vector<TensorId> mutatedInputs(Definer& definer,
   return inputs;
 }
 
-SINTER_DECL Operand pointerTo(Definer& definer, const TensorView& tensor) {
-  Operand operand = definer.operand(tensor);
-  std::ranges::fill(operand.axes, AxisSource{});
-  return operand;
-}
-
 /// Like `tensor`, with memory for every element that it only shows.
 SINTER_DECL TensorId addResult(Definer& definer, const TensorView& tensor) {
   std::vector<Axis> root = definer.axesLike(tensor);
@@ -101,7 +87,7 @@ SINTER_DECL std::vector<TensorView> call(const CustomKernel& kernel,
   Operation operation{.kind = OpKind::Custom};
   for (const std::vector<TensorView>* tensors : {&reads, &mutates}) {
     for (const TensorView& tensor : *tensors) {
-      operation.operands.push_back(custom_calls::pointerTo(definer, tensor));
+      operation.operands.push_back(unpairedOperand(definer, tensor));
     }
   }
   for (const Scalar& scalar : scalars) {

@@ -20,4 +20,6 @@
 #include "sinter/dsl/schedule_view.ipp"
 #include "sinter/dsl/scheduling.ipp"
 #include "sinter/dsl/softmax.ipp"
+#include "sinter/dsl/template_calls.ipp"
+#include "sinter/dsl/template_text.ipp"
 #include "sinter/dsl/tensor_view.ipp"

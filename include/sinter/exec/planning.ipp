@@ -169,7 +169,7 @@ SINTER_DECL PlannedCall planCall(const Fusion& fusion, const Interface& interfac
   planned.program = planProgram(*graph, form, facts, target);
   for (ProgramKernel& kernel : planned.program.kernels) {
     if (taken && kernel.scheduler == "manual") kernel.scheduler = taken->scheduler;
-    planned.sources.push_back(kernel.custom ? kernel.custom->text : cudaText(kernel.kernel));
+    planned.sources.push_back(sourceOf(kernel));
     if (dumping(Dump::Cuda))
       dump(Dump::Cuda, kernel.kernel.signature.entry, planned.sources.back());
   }

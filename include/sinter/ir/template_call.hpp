@@ -25,6 +25,7 @@ struct TemplateCall {
   std::vector<std::int64_t> settings = {};
   std::shared_ptr<const UserTemplate> user = {};  // of the family "template"
   Location where = {};
+  std::shared_ptr<const void> parameters = {};  // the family's own struct, if the user forces them
 };
 
 }  // namespace sinter::detail

@@ -72,8 +72,9 @@ class Magnitudes {
 
 }  // namespace index_width
 
-SINTER_DECL void chooseIndexWidth(Kernel& kernel, Facts& facts) {
+SINTER_DECL void chooseIndexWidth(Kernel& kernel, Facts& facts, const std::vector<Expr>& others) {
   index_width::Magnitudes magnitudes(facts);
+  for (const Expr& other : others) magnitudes.need(other);
   forEachStatement(kernel.body, [&](Statement& statement) {
     forEachIndex(statement, [&](Expr& index) { magnitudes.need(index); });
     for (const Let& let : statement.lets) {

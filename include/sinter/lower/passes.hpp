@@ -54,8 +54,8 @@ void placeGuards(KernelPart& part, Kernel& kernel, Facts& facts);
 
 /// Makes the parts' bodies the kernel's, each in its own range of blocks.
 void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts& facts);
-/// 32 bits if no index, nor any step towards one, can reach 2^31.
-void chooseIndexWidth(Kernel& kernel, Facts& facts);
+/// 32 bits if no index, nor any step towards one, can reach 2^31, and none of `others`.
+void chooseIndexWidth(Kernel& kernel, Facts& facts, const std::vector<Expr>& others = {});
 /// Lists what the host must pass.
 void collectParameters(Kernel& kernel, const SymbolNamer& symbolName);
 

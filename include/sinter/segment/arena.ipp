@@ -55,8 +55,7 @@ SINTER_DECL void planArena(Program& program, const Storages& storages) {
         lives.emplace_back(kernel, kernel);
         const std::string name =
             storage->name.empty() ? concat("temp", entry->second) : storage->name;
-        program.intermediates.push_back(
-            {name, 0, productOf(storage->extents) * sizeOf(storage->dtype)});
+        program.intermediates.push_back({name, 0, storage->bytes()});
       }
       lives[entry->second].second = kernel;
       parameter.buffer = storages.argumentCount() + entry->second;

@@ -7,6 +7,7 @@
 #include "sinter/segment/automatic.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/single_pass.hpp"
+#include "sinter/segment/template_launch.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter::detail {
@@ -37,6 +38,7 @@ class Planner {
                      budget_, Tasks(graph_, deliveries_, storages, budget_, facts)};
     Grouping grouping(all, alone_);
     if (!std::exchange(rewritten_, true) && makeSinglePass(graph_, all, grouping)) return false;
+    if (packOperands(graph_, all, grouping)) return false;
     std::vector<Segment> segments = segmentsOf(all, grouping);
     if (const std::vector<int> conflicts = orderWritesAfterReads(all, grouping, segments);
         !conflicts.empty()) {
@@ -44,8 +46,7 @@ class Planner {
       return false;
     }
     sortByLevel(grouping, segments);
-    Launches launches =
-        makeLaunches(std::move(segments), facts, planning_.target, planning_.symbolName);
+    Launches launches = makeLaunches(all, grouping, std::move(segments), planning_.symbolName);
     if (!launches.failed.empty()) {
       cutSmaller(all, grouping, launches);
       return false;

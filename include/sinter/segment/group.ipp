@@ -7,6 +7,7 @@
 #include "sinter/analysis/trace_writer.hpp"
 #include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/group.hpp"
+#include "sinter/segment/template_groups.hpp"
 #include "sinter/segment/working_graph.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/stable_order.hpp"
@@ -148,6 +149,10 @@ SINTER_DECL Group groupOf(Segmentation& segmentation, int task) {
     return customGroup(segmentation, task);
   }
   Group group = task_groups::startingGroup(segmentation.plan.tasks[task], task);
+  if (segmentation.plan.tasks[task].kind == Task::Kind::Template) {
+    describeTemplate(segmentation, group);
+    return group;
+  }
   while (true) {
     Tracer tracer = tracerFor(segmentation, group);
     const std::vector<int> results = task_groups::traceTask(segmentation, group, tracer);

@@ -17,8 +17,8 @@ struct Launches {
 
 /// Schedules and lowers segments that are sorted by level. Those of one level share launches where
 /// their scheduler allows.
-Launches makeLaunches(std::vector<Segment> segments, Facts& facts, const Target& target,
-                      const SymbolNamer& symbolName);
+Launches makeLaunches(const Segmentation& segmentation, const Grouping& grouping,
+                      std::vector<Segment> segments, const SymbolNamer& symbolName);
 
 /// Such as "pointwise_add_gelu": from the scheduler and the first few operations.
 std::string kernelName(std::string_view scheduler, const std::vector<Graph>& parts);

@@ -11,6 +11,7 @@
 #include "sinter/schedulers/trial.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/peel.hpp"
+#include "sinter/segment/template_launch.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/stable_order.hpp"
@@ -49,8 +50,12 @@ struct Part {
 
 class Launcher {
  public:
-  Launcher(Facts& facts, const Target& target, const SymbolNamer& symbolName)
-      : facts_(facts), target_(target), symbolName_(symbolName) {}
+  Launcher(const Segmentation& all, const Grouping& grouping, const SymbolNamer& symbolName)
+      : all_(all),
+        grouping_(grouping),
+        facts_(all.facts),
+        target_(all.target),
+        symbolName_(symbolName) {}
 
   Launches run(std::vector<Segment>& segments) {
     std::vector<Part> waiting;
@@ -58,6 +63,10 @@ class Launcher {
       if (!waiting.empty() && waiting[0].segment->level != segment.level) flush(waiting);
       if (segment.custom) {
         result_.kernels.push_back(*segment.custom);
+        continue;
+      }
+      if (segment.isTemplate) {
+        launchTemplate(segment);
         continue;
       }
       Part part = partOf(segment);
@@ -75,6 +84,14 @@ class Launcher {
   }
 
  private:
+  void launchTemplate(const Segment& segment) {
+    std::optional<ProgramKernel> kernel =
+        templateLaunch(all_, grouping_.groups[segment.group], symbolName_, result_.error);
+    if (!kernel) return result_.failed.push_back(segment.group);
+    kernel->reason = segment.reason;
+    result_.kernels.push_back(*std::move(kernel));
+  }
+
   Part partOf(const Segment& segment) {
     const Problem problem(segment.graph, facts_, target_);
     std::string reasons;
@@ -172,6 +189,8 @@ class Launcher {
     return join(distinct, "; ");
   }
 
+  const Segmentation& all_;
+  const Grouping& grouping_;
   Facts& facts_;
   const Target& target_;
   const SymbolNamer& symbolName_;
@@ -180,9 +199,9 @@ class Launcher {
 
 }  // namespace launching
 
-SINTER_DECL Launches makeLaunches(std::vector<Segment> segments, Facts& facts, const Target& target,
-                                  const SymbolNamer& symbolName) {
-  return launching::Launcher(facts, target, symbolName).run(segments);
+SINTER_DECL Launches makeLaunches(const Segmentation& segmentation, const Grouping& grouping,
+                                  std::vector<Segment> segments, const SymbolNamer& symbolName) {
+  return launching::Launcher(segmentation, grouping, symbolName).run(segments);
 }
 
 SINTER_DECL std::string kernelName(std::string_view scheduler, const std::vector<Graph>& parts) {

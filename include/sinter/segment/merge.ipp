@@ -7,6 +7,8 @@
 #include "sinter/segment/alignment.hpp"
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/merge.hpp"
+#include "sinter/segment/template_groups.hpp"
+#include "sinter/segment/working_graph.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -30,6 +32,10 @@ class Merger {
     if (Refusal refusal = align()) return refusal;
     if (Refusal refusal = checkDependences()) return refusal;
     merged = combine();
+    if (!templatesIn(all_, merged).empty()) {
+      if (dependences_.empty()) return "a template's kernel takes only what follows from it";
+      if (Refusal refusal = whyNotOneTemplate(all_, merged)) return refusal;
+    }
     if (Refusal refusal = checkSmallerSide(merged)) return refusal;
     if (!fits(merged)) return "one kernel would have too many tensors or operations";
     return merged.reductions.empty() ? std::nullopt : askSchedulers(merged);
@@ -74,6 +80,9 @@ class Merger {
   }
 
   std::string misplaced(const Link& link) const {
+    if (isPacking(all_.graph, link[0]->tensor)) {
+      return concat(quoted(link[0]->tensor), " is stored in the order in which tiles are loaded");
+    }
     return concat(quoted(link[0]->tensor), " is read at other places than where it is computed");
   }
 

@@ -17,13 +17,23 @@ struct CustomSource {
   Location where;
 };
 
+/// The text of a template's kernel.
+struct RenderedSource {
+  std::string text;
+  std::string nameless;  // the same for kernels that differ only in their tensors' names
+};
+
 struct ProgramKernel {
   Kernel kernel;
-  std::string scheduler;                    // "manual" for a hand schedule
-  std::string parameters;                   // the scheduler's, printed
-  std::string reason;                       // why it is not part of an earlier kernel
-  std::optional<CustomSource> custom = {};  // `kernel` is then only a signature
+  std::string scheduler;                        // "manual" for a hand schedule
+  std::string parameters;                       // the scheduler's, printed
+  std::string reason;                           // why it is not part of an earlier kernel
+  std::optional<CustomSource> custom = {};      // `kernel` is then only a signature
+  std::optional<RenderedSource> rendered = {};  // likewise
 };
+
+/// Its CUDA text.
+std::string sourceOf(const ProgramKernel& kernel);
 
 /// A buffer that lives only during a call, in the call's arena.
 struct Intermediate {

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "sinter/codegen/cuda_text.hpp"
 #include "sinter/segment/arena.hpp"
 #include "sinter/segment/automatic.hpp"
 #include "sinter/segment/manual.hpp"
@@ -104,6 +105,11 @@ class Planner {
 };
 
 }  // namespace programs
+
+SINTER_DECL std::string sourceOf(const ProgramKernel& kernel) {
+  if (kernel.rendered) return kernel.rendered->text;
+  return kernel.custom ? kernel.custom->text : cudaText(kernel.kernel);
+}
 
 SINTER_DECL Program planProgram(const Graph& graph, const CallForm& form, Facts& facts,
                                 const Target& target) {

@@ -14,6 +14,7 @@ struct Segment {
   int level = 0;  // it needs only segments of lower levels
   std::string reason = {};
   std::optional<ProgramKernel> custom = {};  // a user's kernel, which has no graph
+  bool isTemplate = false;                   // nor has this
 };
 
 std::vector<Segment> segmentsOf(const Segmentation& segmentation, const Grouping& grouping);

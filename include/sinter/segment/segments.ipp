@@ -9,6 +9,8 @@
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/segments.hpp"
+#include "sinter/segment/template_groups.hpp"
+#include "sinter/segment/template_problem.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/stable_order.hpp"
 
@@ -71,9 +73,13 @@ SINTER_DECL std::vector<Segment> segmentsOf(const Segmentation& segmentation,
       segments.push_back({number, {}, 0, {}, customLaunch(segmentation, task)});
       continue;
     }
-    std::optional<Graph> graph = canonicalGraph(segmentation, group);
-    if (!graph) internalError("a group has no canonical graph");
-    Segment& segment = segments.emplace_back(Segment{number, *std::move(graph)});
+    Segment& segment = segments.emplace_back(Segment{number, {}});
+    segment.isTemplate = !templatesIn(segmentation, group).empty();
+    if (!segment.isTemplate) {
+      std::optional<Graph> graph = canonicalGraph(segmentation, group);
+      if (!graph) internalError("a group has no canonical graph");
+      segment.graph = *std::move(graph);
+    }
     for (const Member& member : group.members) {
       if (segment.reason.empty()) segment.reason = grouping.reasons[member.task];
     }
@@ -95,6 +101,10 @@ SINTER_DECL std::vector<int> orderWritesAfterReads(const Segmentation& segmentat
     for (const auto& [member, store] : storesOf(segmentation, grouping.groups[segment.group])) {
       const Residence& storage = segmentation.storages[store.place.storage];
       bool safe = segment_order::isSafeWithin(segmentation, segment.graph, storage);
+      if (segment.isTemplate && !storage.overlapped.empty()) {
+        safe = overwritesSafely(templateProblem(segmentation, grouping.groups[segment.group]),
+                                storage);
+      }
       for (const int buffer : storage.overlapped) {
         for (const int reader : readers[buffer]) {
           // Nothing is known of the order in which a user's kernel reads and writes.

@@ -28,8 +28,13 @@ SINTER_DECL void shareNames(Program& program) {
   std::unordered_map<std::string, int> uses;  // by entry, which equal kernels share
   for (const ProgramKernel& planned : program.kernels) ++uses[planned.kernel.signature.entry];
   std::unordered_map<std::string, Kernel*> models;
+  std::unordered_map<std::string, std::string> texts;  // of templates
   for (ProgramKernel& planned : program.kernels) {
     Kernel& kernel = planned.kernel;
+    if (std::optional<RenderedSource>& source = planned.rendered) {
+      source->text = texts.emplace(source->nameless, source->text).first->second;
+      continue;
+    }
     if (planned.custom || uses[kernel.signature.entry] == 1) continue;
     Kernel& model = *models.emplace(shared_names::namelessText(kernel), &kernel).first->second;
     const std::vector<std::string*> from = shared_names::namesOf(model);

@@ -18,13 +18,15 @@ inline constexpr int sectorBytes = 32;
 inline constexpr WriteSpeed pointwise = {"pointwise", sectorBytes, 0};
 // Gathering would cost a further launch, which outweighs the sectors of a small cat.
 inline constexpr WriteSpeed normalization = {"normalization", sectorBytes, std::int64_t{1} << 20};
-// Its results are a small part of what it moves.
+// Their results are a small part of what they move.
 inline constexpr WriteSpeed reduction = {"reduction", 0, 0};
+inline constexpr WriteSpeed fromTemplate = {"template", 0, 0};
 
 SINTER_DECL const WriteSpeed& writerOf(const Graph& graph, const Survey& survey, TensorId piece,
                                        Facts& facts) {
   const TensorId reduced = survey.reduction[piece.value];
   if (!reduced) return pointwise;
+  if (graph[graph[reduced].definition].call) return fromTemplate;
   Expr read = 1;
   for (const AxisId axis : graph[reduced].root) read = read * graph[axis].size();
   return facts.holds(less(productOf(graph.shape(piece)), read)) ? reduction : normalization;

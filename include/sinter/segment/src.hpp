@@ -24,4 +24,7 @@
 #include "sinter/segment/storage.ipp"
 #include "sinter/segment/survey.ipp"
 #include "sinter/segment/tasks.ipp"
+#include "sinter/segment/template_groups.ipp"
+#include "sinter/segment/template_launch.ipp"
+#include "sinter/segment/template_problem.ipp"
 #include "sinter/segment/working_graph.ipp"

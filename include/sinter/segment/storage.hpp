@@ -18,10 +18,15 @@ struct Residence {
   /// The buffers of the inputs that share its memory, whose old contents every read must see.
   std::vector<int> overlapped = {};
   TensorId contents = {};  // the input, if it is an updated one
+  int paddedAxis = -1;
 
   /// Makes it dense, with its axes in `order`, outermost first.
   void layOut(const std::vector<int>& order);
   void layOutRowMajor();
+  /// Makes `axis` the innermost, and pads each run along it to a multiple of 16 bytes.
+  void layOutPacked(int axis);
+  /// Of a dense or packed one.
+  Expr bytes() const;
 };
 
 /// The storages of a program. Those that are added after the arguments' are intermediates.

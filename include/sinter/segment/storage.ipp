@@ -8,6 +8,31 @@
 #include "sinter/segment/working_graph.hpp"
 
 namespace sinter::detail {
+namespace residences {
+
+SINTER_DECL std::vector<Expr> paddedExtents(const Residence& storage) {
+  constexpr int alignment = 16;
+  std::vector<Expr> extents = storage.extents;
+  if (const int axis = storage.paddedAxis; axis >= 0) {
+    extents[axis] = roundUp(extents[axis], alignment / sizeOf(storage.dtype));
+  }
+  return extents;
+}
+
+}  // namespace residences
+
+SINTER_DECL void Residence::layOutPacked(int axis) {
+  std::vector<int> order(extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  paddedAxis = axis;
+  layout.strides = denseStrides(residences::paddedExtents(*this), order);
+  laidOut = true;
+}
+
+SINTER_DECL Expr Residence::bytes() const {
+  return productOf(residences::paddedExtents(*this)) * sizeOf(dtype);
+}
 
 SINTER_DECL void Residence::layOut(const std::vector<int>& order) {
   layout.strides = denseStrides(extents, order);

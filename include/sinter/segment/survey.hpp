@@ -35,7 +35,7 @@ struct Survey {
   std::vector<Keeping> keeping;
   /// Whether storing it in its own type loses nothing. A narrow float may be held wider.
   std::vector<bool> exact;
-  std::vector<TensorId> reduction;  // a reduction that it is or depends on, if any
+  std::vector<TensorId> reduction;  // a reduction or template that it is or depends on, if any
 
   Survey(const Graph& graph, const std::vector<Delivery>& deliveries, const Budget& budget);
 };

@@ -6,6 +6,8 @@
 #include "sinter/scalar/tape.hpp"
 #include "sinter/segment/survey.hpp"
 #include "sinter/segment/working_graph.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
 
 namespace sinter::detail {
 namespace surveying {
@@ -58,10 +60,11 @@ class Surveyor {
       }
       const Operation& operation = graph_[graph_[tensor].definition];
       TensorId& reduction = survey_.reduction[tensor.value];
-      if (operation.kind == OpKind::Reduction) reduction = tensor;
+      if (operation.kind == OpKind::Reduction || operation.call) reduction = tensor;
       for (const Operand& operand : operation.operands) {
         if (operand.tensor && !reduction) reduction = survey_.reduction[operand.tensor.value];
       }
+      if (followsHookArgument(tensor, operation)) continue;
       const bool computed = operation.kind == OpKind::Pointwise || operation.kind == OpKind::View;
       if (operation.custom ||
           (isCat(operation) && length(operation.operands) > mostPiecesSelected)) {
@@ -69,15 +72,35 @@ class Surveyor {
         continue;
       }
       fitLeaves(tensor, operation);
-      if (!computed || whole_[tensor.value].steps > deepestView) {
+      if (!computed || isPacking(graph_, tensor) || whole_[tensor.value].steps > deepestView) {
         keep(tensor);
       } else {
         weigh(tensor, operation);
       }
     }
+    for (const Delivery& delivery : deliveries) refuseIfHooked(delivery.value);
   }
 
  private:
+  /// Such a tensor exists only within a hook, so it is never kept.
+  bool followsHookArgument(TensorId tensor, const Operation& operation) {
+    bool follows = operation.kind == OpKind::HookArgument;
+    for (const Operand& operand : operation.operands) {
+      if (!operand.tensor || operation.call) continue;
+      if (!graph_[tensor].inHook) refuseIfHooked(operand.tensor);
+      follows = follows || hooked_[operand.tensor.value];
+    }
+    return hooked_[tensor.value] = follows;
+  }
+
+  void refuseIfHooked(TensorId tensor) const {
+    if (!hooked_[tensor.value]) return;
+    fail<DefinitionError>(graph_[tensor].definedAt,
+                          concat("`", graph_.nameOf(tensor),
+                                 "` follows from the value of a hook, and is used outside it"),
+                          "use that value only in its own function");
+  }
+
   void countUses(TensorId tensor) {
     if (graph_.isInput(tensor)) return;
     const int times = isAlias(graph_, tensor) ? std::min(uses_[tensor.value], 2) : 1;
@@ -89,7 +112,7 @@ class Surveyor {
   bool isExact(TensorId tensor) const {
     if (graph_.isInput(tensor) || !isNarrowFloat(graph_[tensor].dtype)) return true;
     const Operation& operation = graph_[graph_[tensor].definition];
-    if (operation.kind == OpKind::IndexCopy || operation.custom) return true;
+    if (operation.kind == OpKind::IndexCopy || operation.custom || operation.call) return true;
     if (operation.op == Op::Cast || operation.op == Op::BitCast) return true;
     return keepsPrecision(operation) &&
            std::ranges::all_of(operation.operands, [&](const Operand& operand) {
@@ -125,6 +148,7 @@ class Surveyor {
         const Recipe& part = whole_[operand.tensor.value];
         gather(recipe, part);
         recipe.steps = std::max(recipe.steps, part.steps + (moves ? 1 : 0));
+        if (graph_[operand.tensor].inHook) continue;
         if (part.leaves.size() > most) heaviest = operand.tensor;
         most = std::max(most, part.leaves.size());
       }
@@ -144,7 +168,7 @@ class Surveyor {
       gather(recipe, cheap_[operand.tensor.value]);
       recipe.steps = std::min(recipe.steps + cheap_[operand.tensor.value].steps, 1 << 20);
     }
-    if (!alias && uses_[tensor.value] > 1 && !isCheap(tensor, recipe)) {
+    if (!alias && !graph_[tensor].inHook && uses_[tensor.value] > 1 && !isCheap(tensor, recipe)) {
       survey_.keeping[tensor.value] = Survey::Keeping::IfShared;
       recipe = {.leaves = {tensor}};
     }
@@ -172,6 +196,7 @@ class Surveyor {
   const Graph& graph_;
   const Budget& budget_;
   std::vector<int> uses_ = std::vector<int>(graph_.tensors.size());
+  std::vector<bool> hooked_ = std::vector<bool>(graph_.tensors.size());
   // From the tensors that are always kept, counting views; and from all that may be, counting work.
   std::vector<Recipe> whole_ = std::vector<Recipe>(graph_.tensors.size());
   std::vector<Recipe> cheap_ = std::vector<Recipe>(graph_.tensors.size());

@@ -24,8 +24,9 @@ struct Task {
   enum class Kind : std::uint8_t {
     Value,
     Reduction,
-    Scatter,  // the rows of an IndexCopy
-    Custom,   // a user's kernel
+    Scatter,   // the rows of an IndexCopy
+    Custom,    // a user's kernel
+    Template,  // it runs over its first result
   };
   Kind kind = Kind::Value;
   TensorId tensor = {};

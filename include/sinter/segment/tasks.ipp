@@ -67,6 +67,11 @@ class Planner {
       if (tensor == operation.results[0]) visitReduction(operation);
     } else if (operation.kind == OpKind::Custom) {
       if (tensor == operation.results[0]) visitCustom(operation);
+    } else if (operation.kind == OpKind::Template) {
+      visitTemplate(tensor, operation);
+    } else if (isPacking(graph_, tensor) && isPackedCat(operation)) {
+      assemble(tensor);
+      wishes_[operation.operands[0].tensor.value] = wishes_[tensor.value];
     } else if (operation.kind == OpKind::IndexCopy) {
       visitIndexCopy(tensor, operation);
     } else if (isCat(operation) && isWorthAssembling(tensor, operation)) {
@@ -108,6 +113,30 @@ class Planner {
       fulfil(task, result, demands_[result.value].any());
     }
     passOn(operation.results[0], operation, freshDemand());
+  }
+
+  /// Only its first result can have an epilogue. The others are read from memory.
+  void visitTemplate(TensorId first, const Operation& operation) {
+    if (first != operation.results[0]) return;
+    for (const TensorId result : operation.results) {
+      spill(result, mostStores);
+      if (result != first && demands_[result.value].any()) assemble(result);
+    }
+    std::vector<Expr> extents = storedExtents(graph_, first);
+    std::ranges::replace(extents, Expr(0), Expr(1));
+    const int task = addTask({.kind = Task::Kind::Template, .tensor = first, .extents = extents});
+    for (const TensorId result : operation.results) {
+      fulfil(task, result, result == first && demands_[result.value].any());
+    }
+    passOn(first, operation, freshDemand());
+  }
+
+  /// Such a cat has no other user.
+  bool isPackedCat(const Operation& packing) const {
+    const OpId source = graph_[packing.operands[0].tensor].definition;
+    return source && isCat(graph_[source]) &&
+           storedExtents(graph_, graph_[source].results[0]) ==
+               storedExtents(graph_, packing.results[0]);
   }
 
   void visitCat(TensorId cat, const Operation& operation) {
@@ -229,6 +258,7 @@ class Planner {
     if (!demand.any()) return false;
     const Survey::Keeping keeping = survey_.keeping[tensor.value];
     if (keeping == Survey::Keeping::Always) return true;
+    if (graph_[tensor].inHook) return false;
     if (demand.many || !wishes_[tensor.value].empty()) return keeping != Survey::Keeping::Never;
     return !isAlias(graph_, tensor) && work_[origins_[demand.first]] >= budget_.operations;
   }
@@ -273,6 +303,9 @@ class Planner {
     const std::vector<Expr> extents = storedExtents(graph_, tensor);
     kept.home = {storages_.addIntermediate(graph_[tensor].name, homeType(tensor), extents),
                  std::vector<Expr>(extents.size())};
+    if (isPacking(graph_, tensor)) {
+      storages_[kept.home.storage].layOutPacked(graph_[graph_[tensor].definition].axis);
+    }
     return nullptr;
   }
 

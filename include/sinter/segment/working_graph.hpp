@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "sinter/ir/graph.hpp"
@@ -14,6 +15,7 @@ namespace sinter::detail {
 /// - The pieces of a cat, and the `x` and `rows` of an IndexCopy, have the result's type.
 /// - The indices of an IndexCopy are checked, and -1 wherever a later one is equal.
 /// - A user's kernel has blocks to run, and an operand without a tensor for each empty one.
+/// - A hook's argument has no operand, and a product of no terms is zero.
 /// Tensors keep their ids, but their lists of uses mean nothing.
 struct WorkingGraph {
   Graph graph;
@@ -29,5 +31,9 @@ Expr specializedExtent(Facts& facts, const Expr& extent);
 std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor);
 
 bool isCat(const Operation& operation);
+
+/// The name of a Cast that planning adds to store a template's operand, with its `axis` innermost.
+inline constexpr std::string_view packingName = "pack";
+bool isPacking(const Graph& graph, TensorId tensor);
 
 }  // namespace sinter::detail

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "sinter/dsl/template_calls.hpp"
 #include "sinter/segment/last_writer.hpp"
 #include "sinter/segment/working_graph.hpp"
 
@@ -70,7 +71,9 @@ SINTER_DECL Key keyOf(const Graph& graph, const Operation& operation) {
       exprs.push_back(graph[axis].size());
     }
   }
-  return {std::move(numbers), std::move(exprs), operation.name};
+  if (!operation.call) return {std::move(numbers), std::move(exprs), operation.name};
+  exprs.insert(exprs.end(), operation.call->settings.begin(), operation.call->settings.end());
+  return {std::move(numbers), std::move(exprs), operation.call->family};
 }
 
 class Simplifier {
@@ -96,13 +99,20 @@ class Simplifier {
     const std::vector<TensorId> results = graph_[id].results;
     for (const TensorId result : results) specializeAxes(result);
     if (graph_[id].custom) return simplifyCustom(id);
+    if (graph_[id].call && graph_[id].call->user) return simplifyUserTemplate(id);
     if (isEmpty(graph_, results[0])) return;
+    if (graph_[id].kind == OpKind::HookArgument) graph_[id].operands.clear();
     specializeOperands(graph_[id]);
     const auto [known, isNew] = distinct_.emplace(keyOf(graph_, graph_[id]), results);
     if (!isNew) {
       for (int k = 0; k < length(results); ++k) standIns_[results[k].value] = known->second[k];
     } else if (graph_[id].kind == OpKind::Reduction) {
       simplifyReduction(id);
+    } else if (graph_[id].call) {
+      const auto lacksTerms = [&](const Operand& o) {
+        return o.tensor && isEmpty(graph_, o.tensor);
+      };
+      if (std::ranges::any_of(graph_[id].operands, lacksTerms)) makeZero(results);
     } else if (graph_[id].kind == OpKind::IndexCopy) {
       simplifyIndexCopy(id);
     } else if (isCat(graph_[id])) {
@@ -183,16 +193,38 @@ class Simplifier {
     }
   }
 
+  void makeZero(const std::vector<TensorId>& results) {
+    for (const TensorId result : results) {
+      graph_.addOperation(
+          {.name = "full", .operands = {{.type = graph_[result].dtype}}, .results = {result}});
+    }
+  }
+
+  /// Its hooks find 0 in an empty operand, and with no blocks it leaves zeros.
+  void simplifyUserTemplate(OpId id) {
+    specializeOperands(graph_[id]);
+    for (int place = 0; place < length(graph_[id].operands); ++place) {
+      const TensorId operand = graph_[id].operands[place].tensor;
+      if (!operand || !isEmpty(graph_, operand)) continue;
+      const TensorId nothing = graph_.addTensorLike(operand, Graph::DomainCopy::Visible);
+      makeZero({nothing});
+      graph_[id].operands[place].tensor = nothing;
+    }
+    if (!hasBlocks(graph_[id].call->user->grid)) makeZero(std::vector(graph_[id].results));
+  }
+
+  bool hasBlocks(const std::array<Expr, 3>& grid) {
+    return std::ranges::all_of(
+        grid, [&](const Expr& n) { return facts_.holds(less(0, facts_.specialize(n))); });
+  }
+
   void simplifyCustom(OpId id) {
     specializeOperands(graph_[id]);
     for (Operand& operand : graph_[id].operands) {
       if (operand.tensor && isEmpty(graph_, operand.tensor)) operand = {.type = operand.type};
     }
     const Operation call = graph_[id];
-    const auto hasBlocks = [&](const Expr& n) {
-      return facts_.holds(less(0, facts_.specialize(n)));
-    };
-    if (std::ranges::all_of(call.custom->grid, hasBlocks)) return;
+    if (hasBlocks(call.custom->grid)) return;
     for (int place = 0; place < length(call.results); ++place) {
       const TensorId old = call.operands[call.custom->reads + place].tensor;
       const TensorId result = call.results[place];
@@ -276,6 +308,11 @@ SINTER_DECL std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor)
   std::vector<Expr> extents;
   for (const AxisId axis : graph.visibleAxes(tensor)) extents.push_back(graph[axis].extent);
   return extents;
+}
+
+SINTER_DECL bool isPacking(const Graph& graph, TensorId tensor) {
+  const OpId id = graph[tensor].definition;
+  return id && graph[id].op == Op::Cast && graph[id].name == packingName;
 }
 
 SINTER_DECL bool isCat(const Operation& operation) {

@@ -1,0 +1,102 @@
+// Chooses the kernel of a matmul or a convolution, and the operands that are packed for it.
+#pragma once
+
+#include <algorithm>
+
+#include "sinter/matmul/family.hpp"
+#include "sinter/matmul/hopper.hpp"
+#include "sinter/matmul/portable.hpp"
+#include "sinter/schedulers/reflection.hpp"
+#include "sinter/schedulers/trial.hpp"
+
+namespace sinter::detail {
+namespace matmul_family {
+
+/// A prologue runs again for each tile of the other operand, so only a short one is fused, and only
+/// while those are few.
+inline constexpr int longestPrologue = 8;
+inline constexpr int mostFusedUses = 512;
+/// Below these, a pass that packs an operand costs more than slow loads do.
+inline constexpr int leastPackedUses = 64;
+inline constexpr std::int64_t leastPackedTerms = std::int64_t{1} << 27;
+
+SINTER_DECL bool readsIntermediate(const HookCode& code) {
+  for (int node = 0; node < length(code.trace); ++node) {
+    if (code.trace[node].kind == TraceNode::Kind::Load && code.origins[node].memory.address == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+SINTER_DECL bool suitsTiles(const Product& product, int place) {
+  const TemplateOperand& operand = product.operand(place);
+  const bool transposes = !product.window && sizeOf(operand.dtype) > 1;
+  return isPacked(product.facts, operand, product.depthAxis()) ||
+         (transposes && isPacked(product.facts, operand, product.depthAxis() - 1));
+}
+
+SINTER_DECL bool isWorthPacking(const Product& product, int place) {
+  Facts& facts = product.facts;
+  const HookCode& code = product.operand(place).code;
+  const Expr uses = place == 0 ? product.columns : product.rows;
+  if (product.forced != nullptr && (product.forced->kernel == MatmulKernel::Wgmma ||
+                                    product.forced->kernel == MatmulKernel::CublasLt)) {
+    return true;
+  }
+  // The kernel that makes an intermediate can as well store the operand itself.
+  const bool isComputed = !product.operand(place).layout;
+  if (code.operations() > longestPrologue || (isComputed && readsIntermediate(code))) return true;
+  const Expr terms = product.batches * product.rows * product.columns * product.depth;
+  if (product.forced != nullptr || !facts.holds(lessEqual(leastPackedTerms, terms))) return false;
+  if (code.operations() > 0) return facts.holds(less(mostFusedUses, uses));
+  if (product.window) return hopperSuitsSizes(product);
+  return facts.holds(lessEqual(leastPackedUses, uses));
+}
+
+SINTER_DECL std::vector<Packing> packings(const TemplateProblem& problem) {
+  const Product product(problem);
+  std::vector<Packing> wanted;
+  for (int place = 0; place <= product.pairs; ++place) {
+    if (!suitsTiles(product, place) && isWorthPacking(product, place)) {
+      wanted.push_back({place, product.depthAxis()});
+    }
+  }
+  return wanted;
+}
+
+SINTER_DECL std::vector<MatmulParams> candidates(const Product& product) {
+  std::vector<MatmulParams> all;
+  if (!hopperRefusal(product)) all = hopperCandidates(product);
+  std::vector<MatmulParams> portable = portableCandidates(product);
+  // Beside tile copies, only the best of these is worth timing.
+  if (!all.empty()) portable.resize(1);
+  for (const MatmulParams& params : portable) addCandidate(all, params);
+  return all;
+}
+
+SINTER_DECL MatmulParams choose(const Product& product) {
+  if (product.forced != nullptr) return *product.forced;
+  const MatmulParams chosen =
+      hopperRefusal(product) ? portableCandidates(product).at(0) : hopperChoice(product);
+  return Trial::pick(chosen, [&] { return candidates(product); });
+}
+
+SINTER_DECL TemplateKernel build(const TemplateProblem& problem) {
+  const Product product(problem);
+  const MatmulParams params = choose(product);
+  return params.kernel == MatmulKernel::Wgmma ? hopperKernel(product, params)
+                                              : portableKernel(product, params);
+}
+
+}  // namespace matmul_family
+
+SINTER_DECL TemplateFamily matmulFamily() {
+  return {"matmul", matmul_family::packings, matmul_family::build, true};
+}
+
+SINTER_DECL TemplateFamily convolutionFamily() {
+  return {"conv2d", matmul_family::packings, matmul_family::build, false, true};
+}
+
+}  // namespace sinter::detail
