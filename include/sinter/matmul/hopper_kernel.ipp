@@ -59,6 +59,7 @@ class Writer {
         tiling_.stages * (tiling_.stageBytes + barrierBytes) + tiling_.stagingBytes;
     launch.clusterSize = params_.cluster;
     launch.cooperative = shares_;
+    launch.dependentLaunch = true;
     builder_.residentBlocks = 1;
     const bool isFull = tiling_.accumulators > 192;
     const std::pair<const char*, int> constants[] = {
