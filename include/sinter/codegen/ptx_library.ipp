@@ -107,6 +107,12 @@ __device__ __forceinline__ void copyAsyncOrZero(void* to, const void* from, bool
                  : "memory");
   }
 })cuda"},
+      {"copyAsyncPrefix", R"cuda(
+// Writes 16 aligned bytes: the first `bytes` from global memory, then zeros.
+__device__ __forceinline__ void copyAsyncPrefix(void* to, const void* from, unsigned bytes) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;"
+               :: "r"(sharedAddress(to)), "l"(from), "r"(bytes) : "memory");
+})cuda"},
       {"commitAsyncCopies", R"cuda(
 __device__ __forceinline__ void commitAsyncCopies() {
   asm volatile("cp.async.commit_group;" ::: "memory");

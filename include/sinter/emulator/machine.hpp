@@ -118,8 +118,8 @@ class Machine {
   unsigned clusterSize() const { return static_cast<unsigned>(launch_.clusterSize); }
 
   // machine_copies.ipp
-  void copyAsync(std::byte* to, const std::byte* from, std::size_t bytes);
-  void zeroAsync(std::byte* to, std::size_t bytes);
+  /// Zeros follow the first `bytesRead`.
+  void copyAsync(std::byte* to, const std::byte* from, std::size_t bytes, std::size_t bytesRead);
   void commitCopies() { ++thread_->committedGroups; }
   void waitForCopies(unsigned pendingGroups);
   void initMbarrier(const void* pointer, unsigned arrivals);
@@ -172,8 +172,9 @@ class Machine {
   /// An asynchronous copy that has not landed.
   struct Copy {
     std::byte* to = nullptr;
-    const std::byte* from = nullptr;  // null if the data is `box`, or else `word` and then zeros
+    const std::byte* from = nullptr;  // null if the data is `box`, or else `word`
     std::size_t bytes = 0;
+    std::size_t zeros = 0;  // the last bytes, which have no source
     unsigned word = 0;
     unsigned group = 0;
     std::shared_ptr<const std::vector<std::byte>> box = {};

@@ -20,8 +20,8 @@ SINTER_DECL void Machine::beginCopy(Block& owner, const Copy& copy, std::size_t 
   requireAligned(copy.to, alignment);
   if (copy.from != nullptr) {
     requireAligned(copy.from, alignment);
-    requireRegion(copy.from, copy.bytes, false, false);
-    access(copy.from, copy.bytes, Reads);
+    requireRegion(copy.from, copy.bytes - copy.zeros, false, false);
+    access(copy.from, copy.bytes - copy.zeros, Reads);
   }
   track(owner, requireRegion(copy.to, copy.bytes, true, true), reinterpret_cast<Address>(copy.to),
         copy.bytes, Writes);
@@ -29,27 +29,24 @@ SINTER_DECL void Machine::beginCopy(Block& owner, const Copy& copy, std::size_t 
 }
 
 SINTER_DECL void Machine::land(const Copy& copy, Tick tick) {
-  if (const std::byte* const data = copy.box ? copy.box->data() : copy.from) {
-    std::memcpy(copy.to, data, copy.bytes);
-  } else {
-    std::memset(copy.to, 0, copy.bytes);
-    std::memcpy(copy.to, &copy.word, sizeof copy.word);
-  }
+  const void* const data = copy.box ? copy.box->data() : copy.from;
+  std::memcpy(copy.to, data != nullptr ? data : &copy.word, copy.bytes - copy.zeros);
+  std::memset(copy.to + copy.bytes - copy.zeros, 0, copy.zeros);
   stampShared(*block_, copy.to, copy.bytes, 2 * tick);
 }
 
-SINTER_DECL void Machine::copyAsync(std::byte* to, const std::byte* from, std::size_t bytes) {
-  requireRegion(from, bytes, false, false);
-  const Copy copy = {.to = to, .from = from, .bytes = bytes, .group = thread_->committedGroups};
+SINTER_DECL void Machine::copyAsync(std::byte* to, const std::byte* from, std::size_t bytes,
+                                    std::size_t bytesRead) {
+  if (bytesRead > bytes) fault(concat("a copy of ", bytes, " bytes reads ", bytesRead));
+  if (bytesRead > 0) requireRegion(from, bytesRead, false, false);
+  const Copy copy = {.to = to,
+                     .from = bytesRead > 0 ? from : nullptr,
+                     .bytes = bytes,
+                     .zeros = bytes - bytesRead,
+                     .group = thread_->committedGroups};
   beginCopy(*block_, copy, bytes);
   thread_->copies.push_back(copy);
   thread_->hasExtras = true;
-}
-
-SINTER_DECL void Machine::zeroAsync(std::byte* to, std::size_t bytes) {
-  thread_->copies.push_back({.to = to, .bytes = bytes, .group = thread_->committedGroups});
-  thread_->hasExtras = true;
-  beginCopy(*block_, thread_->copies.back(), bytes);
 }
 
 SINTER_DECL void Machine::waitForCopies(unsigned pendingGroups) {

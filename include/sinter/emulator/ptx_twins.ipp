@@ -63,12 +63,16 @@ inline unsigned packBf16(float low, float high) {
 template <int Bytes>
 void copyAsync(void* to, const void* from) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
-  __sinterCopyAsync(to, from, Bytes);
+  __sinterCopyAsync(to, from, Bytes, Bytes);
 })twin"},
       {"copyAsyncOrZero", R"twin(
 template <int Bytes>
 void copyAsyncOrZero(void* to, const void* from, bool valid) {
-  valid ? copyAsync<Bytes>(to, from) : __sinterZeroAsync(to, Bytes);
+  __sinterCopyAsync(to, from, Bytes, valid ? Bytes : 0);
+})twin"},
+      {"copyAsyncPrefix", R"twin(
+inline void copyAsyncPrefix(void* to, const void* from, unsigned bytes) {
+  __sinterCopyAsync(to, from, 16, bytes);
 })twin"},
       {"sharedAddress", R"twin(
 inline unsigned sharedAddress(const void* pointer) { return __sinterSharedAddress(pointer); })twin"},

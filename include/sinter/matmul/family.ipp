@@ -78,7 +78,7 @@ SINTER_DECL std::vector<MatmulParams> candidates(const Product& product) {
 SINTER_DECL MatmulParams choose(const Product& product) {
   if (product.forced != nullptr) return *product.forced;
   const MatmulParams chosen =
-      hopperRefusal(product) ? portableCandidates(product).at(0) : hopperChoice(product);
+      hopperRefusal(product) ? portableChoice(product) : hopperChoice(product);
   return Trial::pick(chosen, [&] { return candidates(product); });
 }
 

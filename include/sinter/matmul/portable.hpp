@@ -7,6 +7,7 @@
 
 namespace sinter::detail {
 
+MatmulParams portableChoice(const Product& product);
 /// The choice, then others that are worth timing.
 std::vector<MatmulParams> portableCandidates(const Product& product);
 /// Throws ScheduleError if `params` do not suit the product.

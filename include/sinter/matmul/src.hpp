@@ -7,4 +7,6 @@
 #include "sinter/matmul/hopper_tiling.ipp"
 #include "sinter/matmul/params.ipp"
 #include "sinter/matmul/portable.ipp"
+#include "sinter/matmul/portable_rules.ipp"
+#include "sinter/matmul/portable_tiling.ipp"
 #include "sinter/matmul/product.ipp"
