@@ -11,6 +11,7 @@
 #include "sinter/dsl/fusion.hpp"
 #include "sinter/dsl/kernel_template.hpp"
 #include "sinter/dsl/matmul.hpp"
+#include "sinter/dsl/mma.hpp"
 #include "sinter/dsl/normalizations.hpp"
 #include "sinter/dsl/pointwise.hpp"
 #include "sinter/dsl/propagation.hpp"

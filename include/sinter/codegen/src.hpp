@@ -10,6 +10,7 @@
 #include "sinter/codegen/device_library.ipp"
 #include "sinter/codegen/math_library.ipp"
 #include "sinter/codegen/mma_library.ipp"
+#include "sinter/codegen/mma_text.ipp"
 #include "sinter/codegen/operation_text.ipp"
 #include "sinter/codegen/ptx_library.ipp"
 #include "sinter/codegen/source_text.ipp"

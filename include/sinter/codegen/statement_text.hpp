@@ -38,6 +38,10 @@ class StatementWriter {
   bool writeAsynchronous(const Statement& copy);
   void writeWholeCopy(const std::string& to, const std::string& from, int bytes);
 
+  // In mma_text.ipp.
+  void writeLoadMatrices(const Statement& load);
+  void writeMma(const Statement& mma);
+
   // In combine_text.ipp.
   void writeCombine(const Statement& combine);
   std::string definePartial(const Statement& combine);

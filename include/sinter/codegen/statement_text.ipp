@@ -204,6 +204,10 @@ SINTER_DECL void StatementWriter::writeBare(const Statement& statement,
       return writeReducing(statement);
     case StatementKind::Combine:
       return writeCombine(statement);
+    case StatementKind::LoadMatrices:
+      return writeLoadMatrices(statement);
+    case StatementKind::Mma:
+      return writeMma(statement);
     case StatementKind::BulkCopy:
       return writeBulkCopy(statement);
     case StatementKind::WaitBulk:

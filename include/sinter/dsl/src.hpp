@@ -10,6 +10,7 @@
 #include "sinter/dsl/fusion.ipp"
 #include "sinter/dsl/index_views.ipp"
 #include "sinter/dsl/matmul.ipp"
+#include "sinter/dsl/mma.ipp"
 #include "sinter/dsl/norms.ipp"
 #include "sinter/dsl/pointwise.ipp"
 #include "sinter/dsl/promotion.ipp"

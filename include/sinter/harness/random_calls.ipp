@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sinter/dsl/factories.hpp"
+#include "sinter/dsl/mma.hpp"
 #include "sinter/dsl/normalizations.hpp"
 #include "sinter/dsl/pointwise.hpp"
 #include "sinter/dsl/propagation.hpp"
@@ -185,6 +186,8 @@ SINTER_DECL std::vector<RandomCall> schedulingCalls() {
       SINTER_ACTION(Schedule, "swizzle", a.t(0).swizzle(a.swizzle(0), a.n(1), a.n(2), a.swizzleMode(3))),
       SINTER_ACTION(Schedule, "parallelize", a.t(0).parallelize(a.n(0), a.parallel(1))),
       SINTER_ACTION(Schedule, "cluster", a.t(0).axis(a.n(0)).cluster()),
+      SINTER_VALUE(ByHand, "mma", mma(a.t(0), a.t(1), a.axes(0))),
+      SINTER_ACTION(Schedule, "scheduleMmaTile", scheduleMmaTile(a.t(0))),
       SINTER_ACTION(Schedule, "setMemoryType", a.t(0).setMemoryType(a.memory(0))),
       SINTER_ACTION(Schedule, "ragged vectors", a.t(0).setVectorMode(VectorMode::Ragged)),
       SINTER_ACTION(Schedule, "asynchronous copy", a.t(0).setCopyMode(CopyMode::Async)),

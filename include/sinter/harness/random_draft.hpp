@@ -88,5 +88,9 @@ std::int64_t valueIn(const harness::RandomCase& drawn, const Expr& expr);
 
 void drawFusion(CaseDraft& draft);
 void drawSchedule(CaseDraft& draft);
+/// A fusion and its schedule.
+void drawMmaCase(CaseDraft& draft);
+/// Answers refusals of the schedule so far, and changes it blindly.
+void disturbSchedule(CaseDraft& draft);
 
 }  // namespace sinter::detail

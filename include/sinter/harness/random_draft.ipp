@@ -123,6 +123,10 @@ SINTER_DECL std::int64_t valueIn(const harness::RandomCase& drawn, const Expr& e
 SINTER_DECL harness::RandomCase harness::randomCase(RandomMode mode, std::uint64_t seed) {
   detail::CaseDraft draft(mode, seed);
   try {
+    if (mode == RandomMode::Scheduled && seed % 12 == 11) {
+      detail::drawMmaCase(draft);
+      return draft.drawn();
+    }
     detail::drawFusion(draft);
     if (mode == RandomMode::Scheduled) detail::drawSchedule(draft);
   } catch (const detail::CaseDraft::Finished&) {

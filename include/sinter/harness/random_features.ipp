@@ -6,6 +6,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/schedule_view.hpp"
 #include "sinter/harness/random_draft.hpp"
+#include "sinter/lower/mma.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter {
@@ -66,6 +67,8 @@ SINTER_DECL void addLoopFeatures(const harness::RandomCase& drawn, const Graph& 
       features.insert(level + " maxSumExp");
       if (graph[node.definition].isFirstStage) features.insert("rFactor of maxSumExp");
     }
+    const bool addsParts = std::ranges::any_of(graph.producers(graph[node.definition].results[0]), [&](TensorId producer) { return usesTensorCores(graph, producer); });
+    if (addsParts && isLaunched(type)) features.insert(level + " rFactor of mma");
   }
 }
 
@@ -132,7 +135,7 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
                                     "block maxSumExp",
                                     "grid maxSumExp",
                                     "rFactor of maxSumExp",
-                                    "block allreduce",
+                                    "block rFactor of mma", "grid rFactor of mma", "block allreduce",
                                     "grid allreduce",
                                     "persistent Local buffer",
                                     "persistent Shared buffer",
@@ -142,7 +145,7 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
                                     "Global intermediate"};
   names.insert(names.end(), computeAtModes.begin(), computeAtModes.end());
   names.emplace_back(allThree);
-  for (int type = 1; type <= static_cast<int>(ParallelType::Bulk); ++type) {
+  for (int type = 1; type <= static_cast<int>(ParallelType::Mma); ++type) {
     names.push_back("parallelize " + toString(static_cast<ParallelType>(type)));
   }
   for (int type = 0; type <= static_cast<int>(SwizzleType::Transpose); ++type) {
@@ -154,7 +157,7 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
 }
 
 SINTER_DECL bool isExpected(Family family, harness::RandomMode mode) {
-  if (mode == harness::RandomMode::Scheduled) return family == Family::Schedule;
+  if (mode == harness::RandomMode::Scheduled) return family >= Family::ByHand;
   return family <= (mode == harness::RandomMode::Pointwise ? Family::View : Family::Normalization);
 }
 

@@ -27,6 +27,7 @@ class ScheduleDrawer {
  public:
   explicit ScheduleDrawer(CaseDraft& draft) : draft_(draft), dice_(draft.dice) {}
   void draw();
+  void disturb();
 
  private:
   /// The names of the live tensors that pass `test`, producers first.
@@ -430,7 +431,11 @@ SINTER_DECL void ScheduleDrawer::draw() {
     }
     isAccepted = repair();
   }
-  for (int rounds = isAccepted ? dice_.pick({0, 0, 1, 2, 4}) : 0; rounds > 0; --rounds) {
+  if (isAccepted) disturb();
+}
+
+SINTER_DECL void ScheduleDrawer::disturb() {
+  for (int rounds = repair() ? dice_.pick({0, 0, 1, 2, 4}) : 0; rounds > 0; --rounds) {
     const int before = draft_.stepCount();
     for (int count = dice_.between(1, 3); count > 0; --count) changeBlindly();
     if (repair()) continue;
@@ -442,5 +447,7 @@ SINTER_DECL void ScheduleDrawer::draw() {
 }  // namespace random_schedule
 
 SINTER_DECL void drawSchedule(CaseDraft& draft) { random_schedule::ScheduleDrawer(draft).draw(); }
+
+SINTER_DECL void disturbSchedule(CaseDraft& draft) { random_schedule::ScheduleDrawer(draft).disturb(); }
 
 }  // namespace sinter::detail

@@ -7,6 +7,7 @@
 #include "sinter/harness/random_draft.ipp"
 #include "sinter/harness/random_features.ipp"
 #include "sinter/harness/random_fusion.ipp"
+#include "sinter/harness/random_mma.ipp"
 #include "sinter/harness/random_nest.ipp"
 #include "sinter/harness/random_schedule.ipp"
 #include "sinter/harness/random_shrink.ipp"

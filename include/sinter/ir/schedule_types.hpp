@@ -11,6 +11,7 @@ namespace sinter {
 enum class ParallelType {
   Serial, BIDx, BIDy, BIDz, TIDx, TIDy, TIDz, Vectorize, Unroll, Unswitch, Group,
   Bulk,  // one bulk asynchronous copy moves the whole axis to Shared memory; needs sm_90
+  Mma,   // part of a tensor-core instruction's tile: see scheduleMmaTile
 };
 // clang-format on
 

@@ -71,6 +71,10 @@ enum class StatementKind : std::uint8_t {
   Initialize,  // sets the results to the identities of the reducers
   Accumulate,  // merges the operands into the results
   Combine,     // merges the whole of the result buffers across threads
+  /// A warp loads `extent` matrices of 8 x 8 into the fragment results[0]; each lane's operand is the
+  /// start of a row. If `vectorMode` is Ragged, some rows may never have been written.
+  LoadMatrices,
+  Mma,  // a warp adds the product of two fragments to each lane's four results
   BulkCopy,    // starts `extent` elements towards results[0], on the mbarrier results[1]
   WaitBulk,    // for the mbarrier results[0], which is used again if `extent` is 1
   Barrier,
@@ -123,6 +127,7 @@ struct Statement {
   bool asynchronous = false;  // a copy that lands by the next WaitCopies
   bool hasFallback = false;   // an If whose second branch does the same as its first, but slower
   bool isolated = false;      // an If whose branches share no index arithmetic
+  bool transposed = false;    // a LoadMatrices that transposes each matrix
 
   Block& body() { return branches[0].body; }
   const Block& body() const { return branches[0].body; }
@@ -182,7 +187,7 @@ void forEachIndex(Statement& statement, const std::function<void(Expr&)>& visit)
 void forEachIndex(const Statement& statement, const std::function<void(const Expr&)>& visit);
 void rewriteIndices(Block& block, const std::function<Expr(const Expr&)>& rewrite);
 
-/// Whether all the threads of a block must run it together.
+/// Whether all the threads of a block, or of a warp, must run it together.
 bool isCollective(const Statement& statement);
 
 }  // namespace sinter::detail

@@ -83,6 +83,11 @@ class Printer {
             join(statement.results, ", ", [&](const Element& slot) { return nameOf(slot.buffer); }),
             block ? " across threads" : " across blocks");
       }
+      case StatementKind::LoadMatrices:
+        return concat(results, " = ", toString(statement.extent),
+                      statement.transposed ? " transposed" : "", " matrices from ", operands);
+      case StatementKind::Mma:
+        return concat(show(statement.results[0]), "... accumulates mma(", operands, ")");
       case StatementKind::BulkCopy:
         return concat(results, " = ", toString(statement.extent), " elements in bulk from ",
                       operands);

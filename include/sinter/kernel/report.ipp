@@ -30,6 +30,8 @@ class Reporter {
       if (statement.kind == StatementKind::WaitBulk)
         report.blockBarriers += statement.extent == 1 ? 2 : 1;
       if (statement.kind == StatementKind::BulkCopy) noteBulk(statement);
+      if (statement.kind == StatementKind::LoadMatrices)
+        note(statement, statement.operands[0].element, false, active);
       if (statement.kind == StatementKind::GridBarrier) ++report.gridBarriers;
       if (statement.exchange) report.blockBarriers += barrierCount(statement.exchange->collective);
       if (statement.kind >= StatementKind::Combine) continue;
@@ -57,7 +59,7 @@ class Reporter {
     const Buffer& buffer = kernel_.buffers[access.buffer];
     if (buffer.memory == MemoryType::Local) return;
     Expr index = access.index;
-    int bytes = sizeOf(buffer.type);
+    int bytes = statement.kind == StatementKind::LoadMatrices ? 16 : sizeOf(buffer.type);
     if (statement.kind == StatementKind::Vector) {
       index = substitute(index, statement.variable->symbol, 0);
       bytes = std::min(16, bytes * static_cast<int>(statement.extent->value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sinter/lower/mma.hpp"
 #include "sinter/lower/passes.hpp"
 #include "sinter/lower/refusal.hpp"
 #include "sinter/schedule/push_views.hpp"
@@ -155,6 +156,7 @@ SINTER_DECL AxisId vectorAxis(const KernelPart& part, TensorId tensor) {
 SINTER_DECL void analyzeLoops(KernelPart& part) {
   part.graph.dropDeadUses();
   recomputeViewOperands(part.graph);
+  foldMmaOperands(part.graph);
   part.graph.dropDeadUses();
   analyze::findLoops(part);
   std::vector<TensorId> crowded = part.tensors;

@@ -28,11 +28,12 @@ inline constexpr std::array<SchedulePass, 6> schedulePasses = {{
     {"pipeline-loads", pipelineLoads},
 }};
 
-inline constexpr std::array<CallPass, 7> callPasses = {{
+inline constexpr std::array<CallPass, 8> callPasses = {{
     {"specialize", specialize},
     {"start-asynchronous-copies", startAsynchronousCopies},
     {"insert-barriers", insertBarriers},
     {"lay-out-memory", layOutMemory},
+    {"load-mma-fragments", loadMmaFragments},
     {"unswitch", unswitch},
     {"vectorize", vectorize},
     {"place-guards", placeGuards},

@@ -9,7 +9,7 @@ namespace sinter::detail {
 
 // ---- From the graph. These refuse illegal schedules, and know nothing of a call's arguments. ----
 
-/// Drops dead operations, recomputes what views read, and finds the loops.
+/// Drops dead operations, recomputes what views read, takes MMAs to their operands, and finds the loops.
 void analyzeLoops(KernelPart& part);
 /// Refuses what the rules of scheduling forbid although lowering would cope: two axes of one tensor
 /// that are the same axis, and a Strict vector across a tensor's rows.
@@ -40,6 +40,11 @@ void startAsynchronousCopies(KernelPart& part, Kernel& kernel, Facts& facts);
 void insertBarriers(KernelPart& part, Kernel& kernel, Facts& facts);
 /// Places buffers in shared and work memory. Shared ones that a barrier keeps apart overlap.
 void layOutMemory(KernelPart& part, Kernel& kernel, Facts& facts);
+/// Gives each Mma statement its operands in registers, once for all the results that share them.
+///
+///     for m: for n: c[m, n] += mma(a[m], b[n])
+///       ->   for m: x[m] = a[m];   for n: y[n] = b[n];   for m: for n: c[m, n] += mma(x[m], y[n])
+void loadMmaFragments(KernelPart& part, Kernel& kernel, Facts& facts);
 /// Copies each outermost Unswitch or Unroll loop.
 ///
 ///     for i < 4: if (b + i < n) f(i)   ->   if (b + 3 < n) for i < 4: f(i)   else the same as

@@ -6,6 +6,7 @@
 
 #include <unordered_set>
 
+#include "sinter/lower/mma.hpp"
 #include "sinter/lower/refusal.hpp"
 #include "sinter/lower/short_reductions.hpp"
 #include "sinter/lower/statement_builder.hpp"
@@ -46,7 +47,9 @@ class Scope {
     for (int k = depth; k < length(nest); ++k) {
       if (kindAlong(nest[k]) == AxisKind::Iteration) kept.push_back(nest[k]);
     }
-    for (const int place : laneLoops(part, tensor)) kept.push_back(place);
+    for (const int place : laneLoops(part, tensor)) {
+      if (kindAlong(place) == AxisKind::Iteration) kept.push_back(place);
+    }
   }
 
   /// Broadcast also for a loop that is not the tensor's own.
@@ -135,9 +138,13 @@ class Builder {
     step.bounds = frame.bounds();
     step.predicate = allOf({frame.withinLaunch(), inMemory ? writerPredicate(part_, tensor_) : 1,
                             spread_.crossesBlocks() ? 1 : lastBlockPredicate(part_, tensor_)});
-    Block steps = inMemory ? Block{} : shorten(step, surround);
-    if (!step.reducers.empty()) steps.push_back(std::move(step));
-    placement.statements = insideLoops(loops_, laneLoops(part_, tensor_), std::move(steps));
+    if (usesTensorCores(graph_, tensor_)) {
+      placement.statements = {mmaStatement(part_, kernel_, frame, step)};
+    } else {
+      Block steps = inMemory ? Block{} : shorten(step, surround);
+      if (!step.reducers.empty()) steps.push_back(std::move(step));
+      placement.statements = insideLoops(loops_, laneLoops(part_, tensor_), std::move(steps));
+    }
 
     if (spread_.crossesThreads()) surround.after.push_back(combine(accumulators));
     if (!inPlace) append(surround.after, insideLoops(loops_, scope_.kept, stores(accumulators)));
@@ -228,7 +235,7 @@ class Builder {
         !spread_.crossesThreads() && !foreign && std::ranges::all_of(operation_.results, suits);
     const std::int64_t size = scope_.sizeAndIndex().first.constant().value_or(mostAccumulators + 1);
     if (size <= mostAccumulators) return can && memory == MemoryType::Local;
-    if (can) return true;
+    if (can && (memory == MemoryType::Local || !usesTensorCores(graph_, tensor_))) return true;
     refuse("has more iteration axes inside its reduction loop than registers can accumulate",
            "reorder those axes left of the serial reduction axes, or bind them to threads");
   }

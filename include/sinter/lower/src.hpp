@@ -13,6 +13,8 @@
 #include "sinter/lower/loops.ipp"
 #include "sinter/lower/lower.ipp"
 #include "sinter/lower/memory_layout.ipp"
+#include "sinter/lower/mma.ipp"
+#include "sinter/lower/mma_fragments.ipp"
 #include "sinter/lower/nests.ipp"
 #include "sinter/lower/parameters.ipp"
 #include "sinter/lower/pipeline_loads.ipp"

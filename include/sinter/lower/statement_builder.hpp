@@ -26,7 +26,7 @@ class OperandReader {
 
 /// `body` inside loops of these classes, the first outermost.
 Block insideLoops(const Loops& loops, const std::vector<int>& classes, Block body);
-/// The classes of a tensor's Vectorize, Group and Bulk axes.
+/// The classes of a tensor's Vectorize, Group, Bulk and Mma axes.
 std::vector<int> laneLoops(const KernelPart& part, TensorId tensor);
 /// False in the blocks that do not hold what a tensor is computed from.
 Expr lastBlockPredicate(const KernelPart& part, TensorId tensor);

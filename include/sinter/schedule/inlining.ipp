@@ -96,7 +96,7 @@ SINTER_DECL void Inliner::refuse(TensorId tensor, int position, const Limit& lim
       fix = "propagate transforms first, or " + fix;
       break;
     case Obstacle::ConsumerKept:
-      why = "maps to a Vectorize, Group or Bulk axis of " + other;
+      why = "maps to a Vectorize, Group, Bulk or Mma axis of " + other;
       break;
     case Obstacle::Squeezed:
       why = concat("is a broadcast that ", other, " lacks and another consumer has");

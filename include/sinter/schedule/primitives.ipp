@@ -210,7 +210,7 @@ SINTER_DECL void swizzleAxes(const ScheduleCall& call, TensorId tensor, SwizzleT
 
 SINTER_DECL std::string obstacleToBinding(const Axis& axis, ParallelType type) {
   const bool needsConstant = type == ParallelType::Vectorize || type == ParallelType::Unroll ||
-                             type == ParallelType::Group;
+                             type == ParallelType::Group || type == ParallelType::Mma;
   if (type == ParallelType::Group && axis.kind != AxisKind::Iteration) {
     return axis.isReduction() ? "it is a reduction" : "it is a broadcast";
   }
