@@ -23,7 +23,7 @@ _new_capsule = _python_function(
 class Result:
     """What `from_dlpack` takes. Pass it there exactly once: nothing else frees the tensor."""
 
-    def __init__(self, pointer: int, device: tuple[int, int]) -> None:
+    def __init__(self, pointer: int | None, device: tuple[int, int]) -> None:
         self._pointer, self._device = pointer, device
 
     def __dlpack_device__(self) -> tuple[int, int]:

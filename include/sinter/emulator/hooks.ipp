@@ -153,7 +153,14 @@ SINTER_DECL std::vector<Hook> instrumentationHooks() {
       guarded<outOfBounds>("__ubsan_handle_out_of_bounds_abort"),
       guarded<misaligned>("__ubsan_handle_type_mismatch_v1_abort"),
       guarded<badDivision>("__ubsan_handle_divrem_overflow_abort"),
+      guarded<badDivision>("__ubsan_handle_divrem_overflow"),
   };
+  // From release 19, Clang reports these even under -fwrapv. The value has wrapped, as on a GPU.
+  for (const std::string_view operation : {"add", "sub", "mul", "negate"}) {
+    all.push_back({concat("__ubsan_handle_", operation, "_overflow"),
+                   reinterpret_cast<Address>(nothing),
+                   {}});
+  }
   for (const std::string_view prefix : {"", "__tsan_"}) {
     all.push_back(guarded<copy>(concat(prefix, "memcpy")));
     all.push_back(guarded<copy>(concat(prefix, "memmove")));

@@ -40,6 +40,7 @@ SINTER_DECL std::vector<std::string> command(const std::string& input, const std
       "--param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1";
   constexpr std::string_view forClang =
       "-fsanitize=array-bounds -fno-sanitize-thread-func-entry-exit -fno-sanitize-link-runtime "
+      "-fsanitize-recover=signed-integer-overflow "
       "-mllvm -tsan-distinguish-volatile=1 -mllvm -tsan-instrument-read-before-write=1";
   const std::string compiler = host::findCompiler();
   std::vector<std::string> words =

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <cstring>
 #include <set>
 
@@ -122,11 +121,11 @@ SINTER_DECL std::string headerFor(DataType type, const Shape& sizes) {
 }
 
 template <class Element>
-void writeElements(OutputFile& file, const Tensor& tensor, Location where) {
+void writeElements(const Append& append, const Tensor& tensor, Location where) {
   Shape sizes = tensor.sizes();
   if (tensor.numel() <= pieceElements) {
     const std::vector<Element> values = tensor.toHost<Element>(where);
-    return file.write(values.data(), values.size() * sizeof(Element), where);
+    return append({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)});
   }
   int axis = 0;
   while (sizes[axis] == 1) ++axis;
@@ -135,17 +134,18 @@ void writeElements(OutputFile& file, const Tensor& tensor, Location where) {
   const Shape strides = tensor.strides();
   for (std::int64_t first = 0; first < size; first += step) {
     sizes[axis] = std::min(step, size - first);
-    writeElements<Element>(file, tensor.asStrided(sizes, strides, first * strides[axis], where),
+    writeElements<Element>(append, tensor.asStrided(sizes, strides, first * strides[axis], where),
                            where);
   }
 }
 
 /// The same memory seen as integers, so that every bit comes through.
 template <class Bits>
-void writeBits(OutputFile& file, const Tensor& tensor, Location where) {
+void writeBits(const Append& append, const Tensor& tensor, Location where) {
   const Tensor bits = Tensor::wrap(tensor.device(), tensor.data(),
                                    {hostType<Bits>, tensor.sizes(), tensor.strides()}, where);
-  writeElements<Bits>(file, TensorAccess::withStorage(bits, TensorAccess::storage(tensor)), where);
+  writeElements<Bits>(append, TensorAccess::withStorage(bits, TensorAccess::storage(tensor)),
+                      where);
 }
 
 }  // namespace detail::interop::npy
@@ -163,16 +163,19 @@ SINTER_DECL void saveNpy(const Tensor& tensor, const std::string& path, Location
   namespace npy = detail::interop::npy;
   const DataType type = tensor.dtype();
   const bool widens = detail::isNarrowFloat(type) && type != DataType::Float16;
-  detail::interop::OutputFile file(path, where);
-  const std::string header = npy::headerFor(widens ? DataType::Float32 : type, tensor.sizes());
-  file.write(header.data(), header.size(), where);
   const auto write = widens              ? npy::writeElements<float>
                      : sizeOf(type) == 1 ? npy::writeBits<std::int8_t>
                      : sizeOf(type) == 2 ? npy::writeBits<std::int16_t>
                      : sizeOf(type) == 4 ? npy::writeBits<std::int32_t>
                                          : npy::writeBits<std::int64_t>;
-  write(file, tensor, where);
-  file.commit(where);
+  const std::error_code error = detail::writeAtomically(path, [&](const detail::Append& append) {
+    append(npy::headerFor(widens ? DataType::Float32 : type, tensor.sizes()));
+    write(append, tensor, where);
+  });
+  if (error) {
+    detail::interop::refuseFile(path, where, "cannot write it: " + error.message(),
+                                "name a regular file in a folder that you may write to");
+  }
 }
 
 }  // namespace sinter

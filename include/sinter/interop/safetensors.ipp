@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "sinter/interop/header_text.hpp"
@@ -123,9 +124,9 @@ SINTER_DECL void SafetensorsIndex::readHeader(Location where) {
 
 /// The format lets tensors neither overlap nor leave a byte unused.
 SINTER_DECL void SafetensorsIndex::checkCoverage(Location where) {
-  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+  std::ranges::sort(names, {}, [&](const std::string& name) {
     const interop::safetensors::Entry& entry = entries.at(name);
-    return std::pair(entry.begin, entry.end);
+    return std::tie(entry.begin, entry.end, name);
   });
   std::int64_t reached = 0;
   for (const std::string& name : names) {

@@ -43,6 +43,7 @@ SINTER_DECL double ofLargeQuotient(Reals /*x*/, double result) {
 // NOLINTBEGIN(readability-implicit-bool-conversion, readability-function-cognitive-complexity)
 SINTER_DECL std::span<const OpInfo> opTable() {
   using namespace op_table;
+  namespace host = host_math;  // Otherwise detail::host would compete.
   // clang-format off
   static constexpr auto table = std::to_array<OpInfo>({
     {Op::Copy,       "copy",       1, Special, {"$0", "$0"}},

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -38,11 +39,15 @@ std::error_code readFile(const OpenFile& file, std::string& bytes, std::size_t l
 /// Replaces the file, so that readers and a crash find either the old bytes or the new. It keeps
 /// its permissions, and a link keeps pointing at it. A failure leaves everything as it was.
 std::error_code writeAtomically(const std::string& path, std::string_view bytes);
+/// The same for bytes that `produce` appends piece by piece. What it throws passes on.
+using Append = std::function<void(std::string_view bytes)>;
+std::error_code writeAtomically(const std::string& path,
+                                const std::function<void(const Append&)>& produce);
 /// The same within an open folder, for a file that only its owner reads and that a crash may
 /// damage.
 std::error_code writePrivately(const OpenFile& folder, const std::string& name,
                                std::string_view bytes);
-/// Whether it names a file that one of these two has not finished.
+/// Whether it names a file that one of these has not finished.
 bool isPartialFile(std::string_view name);
 
 /// Locks an open file or folder against other threads and processes until it is closed, or its

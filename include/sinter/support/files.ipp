@@ -53,8 +53,8 @@ SINTER_DECL std::error_code writeAll(const OpenFile& file, std::string_view byte
 }
 
 /// `finish` sees the whole file before it gets its name, and returns false with errno set.
-template <class Finish>
-std::error_code replace(const OpenFile& folder, const std::string& name, std::string_view bytes,
+template <class Produce, class Finish>
+std::error_code replace(const OpenFile& folder, const std::string& name, const Produce& produce,
                         mode_t mode, Finish finish) {
   static std::atomic<unsigned> count = 0;
   const int at = folder.descriptor();
@@ -65,7 +65,13 @@ std::error_code replace(const OpenFile& folder, const std::string& name, std::st
     file = OpenFile(::openat(at, partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file && errno != EEXIST) return lastError();
   }
-  std::error_code error = writeAll(file, bytes);
+  std::error_code error;
+  try {
+    produce([&](std::string_view bytes) { error = error ? error : writeAll(file, bytes); });
+  } catch (...) {
+    ::unlinkat(at, partial.c_str(), 0);
+    throw;
+  }
   if (!error && (!finish(file) || ::renameat(at, partial.c_str(), at, name.c_str()) != 0)) {
     error = lastError();
   }
@@ -105,6 +111,11 @@ SINTER_DECL std::error_code readFile(const OpenFile& file, std::string& bytes, s
 }
 
 SINTER_DECL std::error_code writeAtomically(const std::string& path, std::string_view bytes) {
+  return writeAtomically(path, [&](const Append& append) { append(bytes); });
+}
+
+SINTER_DECL std::error_code writeAtomically(const std::string& path,
+                                            const std::function<void(const Append&)>& produce) {
   if (shared_files::holdsNull(path)) return std::make_error_code(std::errc::invalid_argument);
   struct stat old = {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
@@ -113,7 +124,7 @@ SINTER_DECL std::error_code writeAtomically(const std::string& path, std::string
   const OpenFile folder(::open(place.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!folder) return shared_files::lastError();
   const mode_t mode = exists ? old.st_mode & 0777U : 0666U;
-  return shared_files::replace(folder, place.name, bytes, mode, [&](const OpenFile& file) {
+  return shared_files::replace(folder, place.name, produce, mode, [&](const OpenFile& file) {
     if (exists) ::fchmod(file.descriptor(), mode);  // The umask may have taken bits.
     return ::fsync(file.descriptor()) == 0;
   });
@@ -121,7 +132,8 @@ SINTER_DECL std::error_code writeAtomically(const std::string& path, std::string
 
 SINTER_DECL std::error_code writePrivately(const OpenFile& folder, const std::string& name,
                                            std::string_view bytes) {
-  return shared_files::replace(folder, name, bytes, 0600, [](const OpenFile&) { return true; });
+  const auto produce = [&](const Append& append) { append(bytes); };
+  return shared_files::replace(folder, name, produce, 0600, [](const OpenFile&) { return true; });
 }
 
 SINTER_DECL bool isPartialFile(std::string_view name) {
