@@ -7,6 +7,7 @@
 
 #include "sinter/exec/frame.hpp"
 #include "sinter/exec/launch_account.hpp"
+#include "sinter/exec/library_launch.hpp"
 #include "sinter/runtime/scratch.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
@@ -174,6 +175,7 @@ SINTER_DECL void launchKernels(const Variant& variant, const Interface& interfac
       dump(Dump::Arguments, launch.entry, describeArguments(variant, launch, frame));
     }
     if (frame.stopwatch != nullptr) frame.stopwatch->mark();
+    if (launchInLibrary(launch, frame, device, stream)) continue;
     launch.module->launch(
         config, frame.parameters.data(), stream,
         device.isEmulator() ? mapMemory(variant, launch, interface, frame) : MemoryMap());

@@ -5,6 +5,7 @@
 
 #include "sinter/matmul/family.hpp"
 #include "sinter/matmul/hopper.hpp"
+#include "sinter/matmul/library.hpp"
 #include "sinter/matmul/portable.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/schedulers/trial.hpp"
@@ -72,6 +73,7 @@ SINTER_DECL std::vector<MatmulParams> candidates(const Product& product) {
   // Beside tile copies, only the best of these is worth timing.
   if (!all.empty()) portable.resize(1);
   for (const MatmulParams& params : portable) addCandidate(all, params);
+  if (isLibraryCandidate(product)) all.push_back({.kernel = MatmulKernel::CublasLt});
   return all;
 }
 
@@ -85,6 +87,7 @@ SINTER_DECL MatmulParams choose(const Product& product) {
 SINTER_DECL TemplateKernel build(const TemplateProblem& problem) {
   const Product product(problem);
   const MatmulParams params = choose(product);
+  if (params.kernel == MatmulKernel::CublasLt) return libraryKernel(product, params);
   return params.kernel == MatmulKernel::Wgmma ? hopperKernel(product, params)
                                               : portableKernel(product, params);
 }
