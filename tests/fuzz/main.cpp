@@ -7,12 +7,14 @@
 #include <cstdio>
 #include <map>
 #include <memory>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "fuzz/child.hpp"
 #include "sinter/harness/random_case.hpp"
+#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 
 namespace {
@@ -24,30 +26,33 @@ using harness::RandomCase;
 using harness::RandomMode;
 
 constexpr const char* usage = R"(usage: sinter_fuzz [option value]...
-  --mode M      scheduled (the default), pointwise, reductions or programs
+  --mode M      scheduled (the default), pointwise, reductions, programs or products
   --first N     the first seed (0)
   --count N     how many seeds (100)
   --workers N   how many processes (1)
   --timeout N   seconds after which a case has hung (120)
   --shrink N    how many sorts of failure to shrink and print as tests (3)
+  --candidate N take the N-th parameters that each scheduler lists, not its own choice (0)
   --print N     print the case of seed N as a test, and run nothing
 SINTER_DEVICE chooses the device. The status is 1 if a case fails.
 )";
 
 struct Options {
   RandomMode mode = RandomMode::Scheduled;
-  int first = 0, count = 100, workers = 1, timeout = 120, shrink = 3, print = -1;
+  int first = 0, count = 100, workers = 1, timeout = 120, shrink = 3, print = -1, candidate = 0;
 };
 
 bool parse(const std::vector<std::string>& words, Options& options) {
   const std::map<std::string, RandomMode> modes = {{"scheduled", RandomMode::Scheduled},
                                                    {"pointwise", RandomMode::Pointwise},
                                                    {"reductions", RandomMode::Reductions},
-                                                   {"programs", RandomMode::Programs}};
+                                                   {"programs", RandomMode::Programs},
+                                                   {"products", RandomMode::Products}};
   const std::map<std::string, int*> numbers = {
-      {"--first", &options.first},     {"--count", &options.count},
-      {"--workers", &options.workers}, {"--timeout", &options.timeout},
-      {"--shrink", &options.shrink},   {"--print", &options.print}};
+      {"--first", &options.first},        {"--count", &options.count},
+      {"--workers", &options.workers},    {"--timeout", &options.timeout},
+      {"--shrink", &options.shrink},      {"--print", &options.print},
+      {"--candidate", &options.candidate}};
   if (words.size() % 2 != 0) return false;
   for (std::size_t place = 0; place < words.size(); place += 2) {
     const std::string& value = words[place + 1];
@@ -213,6 +218,8 @@ int run(const Options& options) {
   if (!device.starts_with('A')) return 2;
   std::printf("device: %s\n", device.c_str() + 1);
 
+  std::optional<detail::Trial> trial;  // which the children inherit
+  if (options.candidate > 0) trial.emplace(options.candidate);
   Tally tally = runAll(options);
   printTally(options, tally);
   int left = options.shrink;

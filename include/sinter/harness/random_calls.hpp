@@ -35,6 +35,7 @@ struct RandomCall {
     View,
     Reduction,
     Normalization,
+    Product,
     Naming,  // declares an output, or names a tensor that exists
     ByHand,  // an operation that is drawn together with its schedule
     Schedule,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sinter/dsl/factories.hpp"
+#include "sinter/dsl/matmul.hpp"
 #include "sinter/dsl/mma.hpp"
 #include "sinter/dsl/normalizations.hpp"
 #include "sinter/dsl/pointwise.hpp"
@@ -168,6 +169,13 @@ SINTER_DECL std::vector<RandomCall> shapingCalls() {
       SINTER_VALUE(Normalization, "groupNorm", groupNorm(a.t(0), a.n(0), a.t(1), a.t(2))),
       SINTER_VALUE(Normalization, "batchNorm", batchNormTraining(a.t(0), a.t(1), a.t(2)).output),
       SINTER_VALUE(Normalization, "crossEntropy", crossEntropy(a.t(0), a.t(1))),
+
+      SINTER_VALUE(Product, "matmul", matmul(a.t(0), a.t(1), {a.flag(0), a.type(1)})),
+      SINTER_VALUE(Product, "linear", linear(a.t(0), a.t(1), MatmulOptions{a.flag(0), a.type(1)})),
+      SINTER_VALUE(Product, "linear with a bias", linear(a.t(0), a.t(1), a.t(2), {a.flag(0), a.type(1)})),
+      SINTER_VALUE(Product, "scaledMatmul", scaledMatmul(a.t(0), a.t(1), a.t(2), a.t(3), {a.flag(0), a.type(1)})),
+      SINTER_VALUE(Product, "conv2d", conv2d(a.t(0), a.t(1), Conv2dOptions{{a.n(2), a.n(3)}, {a.n(4), a.n(5)}, {a.n(6), a.n(7)}, a.flag(0), a.type(1)})),
+      SINTER_VALUE(Product, "conv2d with a bias", conv2d(a.t(0), a.t(1), a.t(2), {{a.n(2), a.n(3)}, {a.n(4), a.n(5)}, {a.n(6), a.n(7)}, a.flag(0), a.type(1)})),
 
       SINTER_ACTION(Naming, "output", a.fusion(0).output(a.t(0))),
       SINTER_ACTION(Naming, "update", a.fusion(0).update(a.t(0), a.t(1))),

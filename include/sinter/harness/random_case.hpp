@@ -17,7 +17,8 @@ enum class RandomMode {
   Scheduled,   // with a random hand schedule, which may be refused
   Pointwise,   // unscheduled: every elementwise operation and view, on awkward layouts
   Reductions,  // unscheduled: those, with reductions and normalizations
-  Programs,    // unscheduled: up to 60 operations of all kinds
+  Programs,    // unscheduled: up to 60 operations of all those kinds
+  Products,    // unscheduled: matmuls and convolutions among them
 };
 
 /// The memory and the values of a tensor argument.

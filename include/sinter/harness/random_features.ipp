@@ -67,7 +67,9 @@ SINTER_DECL void addLoopFeatures(const harness::RandomCase& drawn, const Graph& 
       features.insert(level + " maxSumExp");
       if (graph[node.definition].isFirstStage) features.insert("rFactor of maxSumExp");
     }
-    const bool addsParts = std::ranges::any_of(graph.producers(graph[node.definition].results[0]), [&](TensorId producer) { return usesTensorCores(graph, producer); });
+    const bool addsParts =
+        std::ranges::any_of(graph.producers(graph[node.definition].results[0]),
+                            [&](TensorId producer) { return usesTensorCores(graph, producer); });
     if (addsParts && isLaunched(type)) features.insert(level + " rFactor of mma");
   }
 }
@@ -135,7 +137,9 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
                                     "block maxSumExp",
                                     "grid maxSumExp",
                                     "rFactor of maxSumExp",
-                                    "block rFactor of mma", "grid rFactor of mma", "block allreduce",
+                                    "block rFactor of mma",
+                                    "grid rFactor of mma",
+                                    "block allreduce",
                                     "grid allreduce",
                                     "persistent Local buffer",
                                     "persistent Shared buffer",
@@ -158,6 +162,8 @@ SINTER_DECL std::vector<std::string> expectedOfSchedules() {
 
 SINTER_DECL bool isExpected(Family family, harness::RandomMode mode) {
   if (mode == harness::RandomMode::Scheduled) return family >= Family::ByHand;
+  if (mode == harness::RandomMode::Products)
+    return family == Family::View || family == Family::Product;
   return family <= (mode == harness::RandomMode::Pointwise ? Family::View : Family::Normalization);
 }
 

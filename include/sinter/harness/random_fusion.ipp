@@ -1,4 +1,3 @@
-// Draws the inputs, operations and outputs of a random case.
 #pragma once
 
 #include <algorithm>
@@ -6,13 +5,10 @@
 #include <numeric>
 #include <set>
 
-#include "sinter/harness/random_draft.hpp"
+#include "sinter/harness/random_fusion.hpp"
 
 namespace sinter::detail {
 namespace random_fusion {
-
-using harness::RandomMode;
-using Family = RandomCall::Family;
 
 inline constexpr std::int64_t mostElements = 5000;
 inline constexpr int mostAxes = 4;
@@ -27,54 +23,6 @@ SINTER_DECL DrawnSizes withSize(DrawnSizes sizes, int axis, std::int64_t size) {
   sizes[axis] = size;
   return sizes;
 }
-
-class FusionDrawer {
- public:
-  explicit FusionDrawer(CaseDraft& draft);
-  void draw();
-
- private:
-  // Inputs.
-  std::int64_t drawSize(std::int64_t most);
-  DrawnSizes drawShape();
-  DataType drawType();
-  void drawLayout(harness::RandomTensor& tensor);
-  int input(const DrawnSizes& sizes, DataType type, std::int64_t indexBound = 0);
-  int indices(const DrawnSizes& sizes, std::int64_t bound);
-
-  // Operands.
-  std::optional<int> add(harness::RandomStep step);
-  std::string callOf(Family family);
-  int recentValue();
-  int partnerOf(int x);
-  int floating(int x);
-  std::optional<int> addSuitably(const std::string& call, std::vector<int> operands);
-  int combine(int x, int y);
-  std::vector<std::int64_t> reductionAxes(const DrawnSizes& sizes);
-
-  // Operations.
-  void addOperation();
-  void addElementwise(int x);
-  void addSpecialElementwise(int x);
-  void addBroadcast(int x);
-  void addView(int x);
-  void addReshape(int x, const DrawnSizes& sizes);
-  void addCut(int x, const DrawnSizes& sizes, int axis);
-  void addIndexing(int x, const DrawnSizes& sizes, int axis);
-  void addReduction(int x, bool isNormalization);
-  void addNorm(int x);
-  void addUpdate(int value);
-  void addOutputs();
-
-  CaseDraft& draft_;
-  Dice& dice_;
-  bool isScheduled_;
-  int dynamicChance_, oddLayoutChance_, emptyChance_;
-  int broadcastWeight_ = 0, viewWeight_ = 0, reductionWeight_ = 0, normWeight_ = 0;
-  DataType commonType_ = DataType::Float32;
-  std::vector<int> values_;  // what operations may read
-  std::set<int> updated_;
-};
 
 SINTER_DECL FusionDrawer::FusionDrawer(CaseDraft& draft)
     : draft_(draft),
@@ -536,6 +484,7 @@ SINTER_DECL void FusionDrawer::addOutputs() {
 
 SINTER_DECL void FusionDrawer::draw() {
   const RandomMode mode = draft_.drawn().mode;
+  if (mode == RandomMode::Products) return drawProducts();
   values_.push_back(input(drawShape(), commonType_));
   const int count = mode == RandomMode::Programs ? dice_.between(10, 56)
                                                  : dice_.between(isScheduled_ ? 4 : 1, 10);

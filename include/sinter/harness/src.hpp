@@ -9,6 +9,7 @@
 #include "sinter/harness/random_fusion.ipp"
 #include "sinter/harness/random_mma.ipp"
 #include "sinter/harness/random_nest.ipp"
+#include "sinter/harness/random_products.ipp"
 #include "sinter/harness/random_schedule.ipp"
 #include "sinter/harness/random_shrink.ipp"
 #include "sinter/harness/reference.ipp"
