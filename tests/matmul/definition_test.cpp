@@ -1,12 +1,9 @@
 #include <sstream>
 
-#include "operations/host_values.hpp"
-#include "support/fusion_case.hpp"
+#include "matmul/cases.hpp"
 
 namespace sinter::test {
 namespace {
-
-constexpr DataType e4m3 = DataType::Float8E4M3;
 
 /// Inputs of constant sizes.
 struct Inputs {
@@ -31,8 +28,6 @@ std::string refusal(const Shape& left, const Shape& right, Define define) {
   const TensorView b = input(right);
   return messageOf<DefinitionError>([&] { define(a, b); });
 }
-
-using X = const TensorView&;
 
 TEST_CASE("matmul shapes its result as PyTorch does") {
   const std::vector<std::array<Shape, 3>> cases = {{{{3}, {3}, {}}},

@@ -2,14 +2,10 @@
 #include <limits>
 #include <random>
 
-#include "operations/host_values.hpp"
-#include "support/fusion_case.hpp"
+#include "matmul/cases.hpp"
 
 namespace sinter::test {
 namespace {
-
-using X = const TensorView&;
-using Reals = std::vector<double>;
 
 HostArgument given(const Shape& sizes, const Reals& values) {
   return {sizes, {values.begin(), values.end()}};
