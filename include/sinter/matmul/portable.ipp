@@ -159,7 +159,9 @@ class Builder {
     builder_.substitute("X", letter);
     builder_.substitute("operand", std::array{"a", "b", "b2"}[factor.operand]);
     builder_.substitute("widen", "from" + cudaTypeName(operand.dtype));
-    builder_.substitute("lanes", concat(tiling_.lanes));
+    const int piece = std::min(factor.alignedLanes, tiling_.lanes);
+    builder_.flag("raggedPieces", !facts_.divides(piece, operand.sizes[factor.laneAxis]));
+    builder_.substitute("piece", concat(piece));
     builder_.substitute("laneAxis", concat(factor.laneAxis));
     substituteIndex("index", index, factor.laneAxis);
     // Where a vector is gathered, neighbouring threads at least read neighbouring pixels.

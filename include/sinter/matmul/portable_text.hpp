@@ -79,12 +79,15 @@ $position
     copyAsyncPrefix(to, memory$X + ($offset), count * sizeof(Element));
 @else
     __align__(16) Stored$X values[Lanes] = {};
-    if (count == Lanes) @load<$lanes, $laneAxis>($operand, values, $index);
-@if ragged
-    if (count < Lanes) {
+#pragma unroll
+    for (int i = 0; i < Lanes; i += $piece) {
+      if (i + $piece <= count) @load<$piece, $laneAxis>($operand, values + i, $indexOfLane);
+    }
+@if raggedPieces
+    if (count % $piece != 0) {
 #pragma unroll
       for (int i = 0; i < Lanes - 1; ++i) {
-        if (i < count) @load<1>($operand, values + i, $indexOfLane);
+        if (i / $piece == count / $piece && i < count) @load<1>($operand, values + i, $indexOfLane);
       }
     }
 @endif

@@ -15,11 +15,11 @@ struct PortableTiling {
 
   struct Factor {
     int operand;
-    int laneAxis;        // along which it is read in vectors
-    bool alongDepth;     // whether that axis is summed
-    bool isContiguous;   // whether its memory runs along that axis
-    bool isDirect;       // whether it is copied to shared memory as it is
-    int narrowestBytes;  // of an element in the memory that it mostly comes from
+    int laneAxis;       // along which it is read in vectors
+    bool alongDepth;    // whether that axis is summed
+    bool isContiguous;  // whether its memory runs along that axis
+    bool isDirect;      // whether it is copied to shared memory as it is
+    int alignedLanes;   // that one load takes from the memory that it mostly comes from
   };
 
   /// For parameters that portableMisfit lets in.

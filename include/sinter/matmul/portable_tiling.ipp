@@ -28,19 +28,34 @@ SINTER_DECL bool runsAlong(Facts& facts, const Expr& offset, int rank, int axis)
   return sameValue(facts, Linear(offset, rank).strides[axis], 1);
 }
 
-SINTER_DECL PortableTiling::Factor factorOf(const Product& product, int place) {
+/// The most elements at which each run of a load along `axis` is aligned.
+SINTER_DECL int alignedLanesOf(Facts& facts, const HookCode& code, int load, int rank, int axis) {
+  const HookMemory& memory = code.origins[load].memory;
+  const int bytes = sizeOf(memory.dtype);
+  const Linear form(code.trace[load].index[0], rank);
+  std::int64_t alignment =
+      facts.powerOfTwoDividing(memory.address + form.offset * bytes, vectorBytes);
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis) alignment = facts.powerOfTwoDividing(form.strides[other] * bytes, alignment);
+  }
+  return std::max(static_cast<int>(alignment) / bytes, 1);
+}
+
+SINTER_DECL PortableTiling::Factor factorOf(const Product& product, int place, bool mayTranspose) {
   const HookCode& code = product.operand(place).code;
+  const int rank = length(product.operand(place).sizes);
   const int load = mainLoadOf(code);
   const auto isContiguousAlong = [&](int axis) {
-    return load >= 0 && runsAlong(product.facts, code.trace[load].index[0],
-                                  length(product.operand(place).sizes), axis);
+    return load >= 0 && runsAlong(product.facts, code.trace[load].index[0], rank, axis);
   };
   const int depthAxis = product.depthAxis();
   const bool alongRows =
-      !product.window && !isContiguousAlong(depthAxis) && isContiguousAlong(depthAxis - 1);
+      mayTranspose && !isContiguousAlong(depthAxis) && isContiguousAlong(depthAxis - 1);
   const int axis = alongRows ? depthAxis - 1 : depthAxis;
-  const DataType stored = load < 0 ? product.operand(place).dtype : code.origins[load].memory.dtype;
-  return {place, axis, !alongRows, isContiguousAlong(axis), false, sizeOf(stored)};
+  const bool isContiguous = isContiguousAlong(axis);
+  return {place,      axis,
+          !alongRows, isContiguous,
+          false,      isContiguous ? alignedLanesOf(product.facts, code, load, rank, axis) : 1};
 }
 
 SINTER_DECL bool isPowerOfTwoIn(int value, int least, int most) {
@@ -114,10 +129,8 @@ SINTER_DECL PortableTiling::PortableTiling(const Product& product, const MatmulP
 SINTER_DECL void PortableTiling::describeFactors(const Product& product, bool swap) {
   using namespace portable_tilings;
   for (int place = 0; place <= product.pairs; ++place) {
-    Factor& factor = factors.emplace_back(factorOf(product, swap ? 1 - place : place));
-    if (streams && !factor.alongDepth) {
-      factor = {factor.operand, product.depthAxis(), true, false, false, factor.narrowestBytes};
-    }
+    Factor& factor = factors.emplace_back(
+        factorOf(product, swap ? 1 - place : place, !streams && !product.window));
     const TemplateOperand& operand = product.operand(factor.operand);
     factor.isDirect =
         !streams && operand.dtype == element && isPacked(product.facts, operand, factor.laneAxis);
@@ -137,7 +150,7 @@ SINTER_DECL void PortableTiling::describeFactors(const Product& product, bool sw
 
 SINTER_DECL void PortableTiling::shapeStreams(const Product& product, const MatmulParams& params) {
   const int usualDepth = 16 * lanes;
-  lanes = std::clamp(portable_tilings::vectorBytes / factors[1].narrowestBytes, lanes, 2 * lanes);
+  lanes = std::clamp(factors[1].alignedLanes, lanes, 2 * lanes);
   tileRows =
       static_cast<int>(product.facts.powerOfTwoAbove(rows, usesTensorCores ? 8 : 4, fewRows));
   tileDepth = std::max(params.tileDepth == 0 ? usualDepth : params.tileDepth, 4 * lanes);
