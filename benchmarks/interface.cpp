@@ -11,6 +11,7 @@
 #include "sinter/harness.hpp"
 #include "sinter/schedulers/trial.hpp"
 #include "sinter/support/text.hpp"
+#include "tuning.hpp"
 #include "workloads.hpp"
 
 namespace benchmarks {
@@ -136,6 +137,14 @@ int sinterValidate(const char* row) {
     if (!report) throw std::runtime_error(report.message);
     return "ok";
   });
+}
+
+int sinterTuning(const char* row, int inProcess) {
+  return guarded([&] { return timeTuning(makeWorkload(row), inProcess != 0); });
+}
+
+int sinterCompiling() {
+  return guarded([] { return timeCompiling(targetOf(Device::preferred())); });
 }
 
 /// The copy's microseconds and sinter's.

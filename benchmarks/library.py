@@ -100,6 +100,12 @@ class Library:
         lines = [line.split("\t") for line in self._call("sinterLatency", group).splitlines()]
         return [(name, float(value), unit) for name, value, unit in lines]
 
+    def tuning(self, row: str, in_process: bool) -> str:
+        return self._call("sinterTuning", row, int(in_process))
+
+    def compiling(self) -> str:
+        return self._call("sinterCompiling")
+
     def _open(self, row: str, candidate: int) -> ctypes.c_void_p:
         session = ctypes.c_void_p()
         self._call("sinterOpen", row, candidate, ctypes.byref(session))

@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import suites
+import tuning
 from library import AUTOMATIC, Library, Outline, SinterError
 from suites import Row
 
@@ -40,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
         "words",
         nargs="*",
         metavar="[SUITE...] NAME",
-        help=f"suites ({', '.join(suites.SUITES)}, latency; default: memory), then names, parts "
+        help=f"suites ({', '.join(suites.SUITES)}, latency, tuning; default: memory), then names, parts "
         "of names, or rows such as swiglu:4096x22016:f16",
     )
     parser.add_argument("--build", type=Path, required=True, help="the build folder, or the library's")
@@ -52,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--errors", action="store_true", help="add the errors against Float64")
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each row")
     parser.add_argument("--candidates", action="store_true", help="take each listed parameter set")
+    parser.add_argument("--in-process", action="store_true", help="tune without a worker")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--plan", action="store_true", help="print the plans; needs no GPU")
     mode.add_argument("--validate", action="store_true", help="check small rows; needs no GPU")
@@ -283,6 +285,9 @@ def run(options: argparse.Namespace) -> int:
         note(device)
     if options.words[:1] == ["latency"]:
         return measure_latencies(library, options)
+    if options.words[:1] == ["tuning"]:
+        inductor = options.peers != "none" and torch_has_gpu()
+        return tuning.run(library, options.words[1:], inductor, options.in_process, options.details)
     rows = suites.choose(options.words)
     if options.plan:
         return print_plans(library, rows, options)

@@ -100,6 +100,21 @@ Times timeWorkload(const Workload& workload) {
   return {copy, buffers.microseconds(compile(workload.fusion, gpu.device()))};
 }
 
+std::vector<double> timeInTurns(const Workload& workload,
+                                const std::vector<Executable>& executables) {
+  constexpr std::size_t rounds = 4;
+  const Buffers buffers(Gpu::get(), workload);
+  const std::size_t count = executables.size();
+  std::vector<std::vector<double>> samples(count);
+  for (std::size_t turn = 0; turn < rounds * count; ++turn) {
+    const std::size_t place = turn / count % 2 == 0 ? turn % count : count - 1 - turn % count;
+    samples[place].push_back(buffers.microseconds(executables[place]));
+  }
+  std::vector<double> times(count);
+  std::ranges::transform(samples, times.begin(), median);
+  return times;
+}
+
 std::vector<std::string> listCandidates(const Workload& workload, const Target& target) {
   const auto describe = [](const KernelPlan& kernel) {
     return kernel.scheduler + " " + kernel.parameters;

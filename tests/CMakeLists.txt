@@ -53,6 +53,12 @@ target_compile_options(mock_driver PRIVATE -fno-sanitize=all)
 target_link_options(mock_driver PRIVATE -Wl,-soname,libcuda.so.1)
 add_dependencies(test_driver mock_driver)
 
+add_library(tuning_plugin MODULE tune/plugin.cpp)
+target_link_libraries(tuning_plugin PRIVATE sinter::compiled)
+target_compile_options(tuning_plugin PRIVATE -O0 -fvisibility=hidden)
+target_link_options(tuning_plugin PRIVATE -Wl,--exclude-libs,ALL)
+add_dependencies(test_tune tuning_plugin)
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/main.cpp)
   add_executable(sinter_fuzz fuzz/main.cpp support/no_disk_cache.cpp)
   target_link_libraries(sinter_fuzz PRIVATE sinter::compiled)

@@ -22,6 +22,7 @@
 #include "sinter/exec/executable.hpp"
 #include "sinter/exec/inspect.hpp"
 #include "sinter/exec/plan.hpp"
+#include "sinter/exec/tuning.hpp"
 #include "sinter/interop/dlpack.hpp"
 #include "sinter/interop/print.hpp"
 #include "sinter/interop/tensor_files.hpp"

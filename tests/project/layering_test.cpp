@@ -87,7 +87,8 @@ TEST_CASE("only a folder's src.hpp includes .ipp files") {
   CHECK(offences([](const std::string& file, const std::string& included) {
           // It holds only templates, which each scheduler's .ipp file must see.
           if (included.ends_with("/reflection.ipp"))
-            return !file.ends_with(".ipp") && !file.ends_with("/src.hpp");
+            return !file.ends_with(".ipp") && !file.ends_with("/src.hpp") &&
+                   file != "sinter/tunable.hpp";
           return included.ends_with(".ipp") && file != "sinter/" + folderOf(included) + "/src.hpp";
         }) == Names{});
 }

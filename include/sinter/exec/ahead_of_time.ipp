@@ -8,6 +8,7 @@
 #include "sinter/exec/ahead_of_time.hpp"
 #include "sinter/exec/dry_run.hpp"
 #include "sinter/exec/executor.hpp"
+#include "sinter/exec/tuned_planning.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter {
@@ -93,7 +94,7 @@ class Planner {
       return *variant;
     }
     PlannedCall planned =
-        planCall(fusion_, saved_.interface, bound, form, saved_.target, options_, where_);
+        planTunedCall(fusion_, saved_.interface, bound, form, saved_.target, options_, where_);
     std::shared_ptr<Variant> made = makeVariant(planned, saved_.interface, bound, form, slots_);
     made->checkLimits(slots_, saved_.target, where_);
     sources_.push_back(std::move(planned.sources));

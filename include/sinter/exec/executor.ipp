@@ -7,6 +7,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/exec/dry_run.hpp"
 #include "sinter/exec/executor.hpp"
+#include "sinter/exec/tuned_planning.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -69,8 +70,7 @@ SINTER_DECL std::shared_ptr<const Variant> Executor::findSaved(Frame& frame, Loc
       "check the arguments, or save the executable with such a call among its calls");
 }
 
-SINTER_DECL std::shared_ptr<const Variant> Executor::build(Frame& frame,
-                                                           [[maybe_unused]] Stream stream,
+SINTER_DECL std::shared_ptr<const Variant> Executor::build(Frame& frame, Stream stream,
                                                            Location where) {
   const std::lock_guard lock(building_);
   // Another thread may have built it while this one waited.
@@ -82,8 +82,9 @@ SINTER_DECL std::shared_ptr<const Variant> Executor::build(Frame& frame,
   }
 
   const cuda::NvtxRange range("sinter: plan and compile");
-  const PlannedCall planned =
-      planCall(*fusion_, interface_, frame.bound, frame.form, target_, options_, where);
+  Tuner tuner = {device_, stream, builder_};
+  const PlannedCall planned = planTunedCall(*fusion_, interface_, frame.bound, frame.form, target_,
+                                            options_, where, &tuner);
   std::shared_ptr<Variant> variant =
       makeVariant(planned, interface_, frame.bound, frame.form, frame.slots);
   if (dumping(Dump::Plan)) {

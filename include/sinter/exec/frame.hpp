@@ -49,6 +49,12 @@ class FrameLease {
 /// Throws LimitError if a kernel needs more blocks at once than the device can hold.
 void checkResidency(const Variant& variant, const Slots& slots, Location where);
 
+/// The bytes of a call's Scratch.
+struct ScratchNeed {
+  std::int64_t arena, work = 0, zeroed = 0;
+};
+ScratchNeed scratchNeedOf(const Variant& variant, const Slots& slots);
+
 /// Queues the variant's kernels. The frame binds all inputs and outputs, and its slots are filled.
 void launchKernels(const Variant& variant, const Interface& interface, Frame& frame, Device device,
                    Stream stream);

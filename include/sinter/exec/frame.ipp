@@ -143,21 +143,24 @@ SINTER_DECL void checkResidency(const Variant& variant, const Slots& slots, Loca
   }
 }
 
+SINTER_DECL ScratchNeed scratchNeedOf(const Variant& variant, const Slots& slots) {
+  ScratchNeed need = {(slots[variant.arenaBytes] + frames::scratchAlignment - 1) /
+                      frames::scratchAlignment * frames::scratchAlignment};
+  // Kernels run one after another, so they share their work memory.
+  for (const Variant::Launch& launch : variant.launches) {
+    need.work = std::max(need.work, slots[launch.workBytes]);
+    need.zeroed = std::max(need.zeroed, slots[launch.zeroedBytes]);
+  }
+  return need;
+}
+
 SINTER_DECL void launchKernels(const Variant& variant, const Interface& interface, Frame& frame,
                                Device device, Stream stream) {
-  // Kernels run one after another, so they share their work memory.
-  std::int64_t workBytes = 0;
-  std::int64_t zeroedBytes = 0;
-  for (const Variant::Launch& launch : variant.launches) {
-    workBytes = std::max(workBytes, frame.slots[launch.workBytes]);
-    zeroedBytes = std::max(zeroedBytes, frame.slots[launch.zeroedBytes]);
-  }
-  const std::int64_t arenaBytes = (frame.slots[variant.arenaBytes] + frames::scratchAlignment - 1) /
-                                  frames::scratchAlignment * frames::scratchAlignment;
-  const Scratch scratch(device, stream, static_cast<std::size_t>(arenaBytes + workBytes),
-                        static_cast<std::size_t>(zeroedBytes));
+  const ScratchNeed need = scratchNeedOf(variant, frame.slots);
+  const Scratch scratch(device, stream, static_cast<std::size_t>(need.arena + need.work),
+                        static_cast<std::size_t>(need.zeroed));
   frame.arena = scratch.work;
-  frame.work = scratch.work + arenaBytes;
+  frame.work = scratch.work + need.arena;
   frame.zeroed = scratch.zeroed;
 
   for (int argument = 0; argument < length(frame.bound); ++argument) {

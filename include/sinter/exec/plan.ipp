@@ -5,6 +5,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/exec/dry_run.hpp"
+#include "sinter/exec/tuned_planning.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -56,7 +57,7 @@ SINTER_DECL DryRun dryRun(const Fusion& fusion, const std::vector<ArgumentSpec>&
   checkCompilable(fusion, options, where);
   const Interface interface(Access::graph(fusion));
   Bindings bound = bindSpecs(interface, specs, where);
-  PlannedCall planned = planCall(fusion, interface, bound, {}, target, options, where);
+  PlannedCall planned = planTunedCall(fusion, interface, bound, {}, target, options, where);
   const Variant variant(planned, {}, length(bound));
   Slots slots;
   invariant(variant.serves(bound, {}, slots), "a program does not serve the call that it is for");

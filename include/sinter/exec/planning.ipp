@@ -9,6 +9,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/exec/planning.hpp"
 #include "sinter/exec/requirements.hpp"
+#include "sinter/exec/tuned_planning.hpp"
 #include "sinter/lower/lower.hpp"
 #include "sinter/schedule/call.hpp"
 #include "sinter/support/dump.hpp"
@@ -138,6 +139,7 @@ SINTER_DECL void checkCompilable(const Fusion& fusion, const CompileOptions& opt
     fail<ArgumentError>(where, concat("the scheduler `", scheduler.name, "` has no function"),
                         "set CustomScheduler::schedule");
   }
+  checkTuningOptions(options.tuningOptions, where);
   call_planning::dumpFusion(fusion, graph.scheduled ? "as scheduled by hand" : "as defined");
   if (!graph.scheduled) return;
   requireSchedulable(graph, "compile", where);

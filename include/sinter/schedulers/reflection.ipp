@@ -18,8 +18,10 @@ template <class Field>
 std::string fieldText(const Field& field) {
   if constexpr (std::is_same_v<Field, bool>) {
     return field ? "true" : "false";
-  } else if constexpr (std::is_enum_v<Field>) {
+  } else if constexpr (std::is_enum_v<Field> && requires { toString(field); }) {
     return toString(field);
+  } else if constexpr (std::is_enum_v<Field>) {
+    return concat(static_cast<long long>(field));
   } else {
     return concat(field);
   }

@@ -132,11 +132,11 @@ SINTER_DECL int Trial::pickPlace(std::vector<std::string> printed) {
   if (site == nullptr) return taken;
   if (site->demand_) {
     // A part takes the first of the demanded parameters that it lists.
+    const std::string& demanded = trial->demands_[*site->demand_].parameters;
     std::size_t first = std::string::npos;
     for (int place = 0; place < length(printed); ++place) {
-      const std::size_t found =
-          trials::findPart(trial->demands_[*site->demand_].parameters, printed[place]);
-      if (found >= first) continue;
+      const std::size_t found = trials::findPart(demanded, printed[place]);
+      if (found >= first && printed[place] != demanded) continue;
       first = found;
       taken = place;
       site->obeyed_ = true;

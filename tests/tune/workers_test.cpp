@@ -1,0 +1,231 @@
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "scripted.hpp"
+#include "support/streams.hpp"
+
+namespace sinter::test::workers {
+
+using detail::concat;
+using enum CandidateReport::Fate;
+using Fates = std::vector<Fate>;
+namespace fs = std::filesystem;
+
+const Script plain = {"plain", ""};
+const Script wrong = {"wrong", "y[20] += 1;"};
+
+std::string ownPath() { return fs::read_symlink("/proc/self/exe"); }
+
+template <class Condition>
+bool eventually(Condition condition) {
+  for (int tries = 0; tries < 6000 && !condition(); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return condition();
+}
+
+TEST_CASE("the search survives each way of failing, and finds the fastest right candidate") {
+  Tuned tuned;
+  tuned.options.tuningOptions.candidateSeconds = 2;
+  tuned.options.tuningOptions.stopSeconds = 0.3;
+  tuneScripts({plain, wrong}, Tuned(), Device::emulator());  // Makes the folder of its cache.
+  const TemporaryFolder temporary;
+  const ScopedVariable folder("TMPDIR", temporary.file("").c_str());
+  tuneScripts({{"heuristic", "usleep(40000);"},
+               {"endless", "for (;;) usleep(1000);"},
+               {"deaf", "signal(15, (void*)1); for (;;) usleep(1000);"},
+               {"crash", "abort();"},
+               {"overrun", "y[2 * n] = 0;"},
+               {"typo", "noSuchName;"},
+               wrong,
+               {"slower", "usleep(80000);"},
+               plain},
+              tuned, Device::emulator());
+  INFO(tuned.last());
+  REQUIRE(tuned.fates() == Fates{Measured, TimedOut, TimedOut, Crashed, Crashed, CompileFailed,
+                                 Differs, Measured, Measured});
+  CHECK_THAT(tuned.detail(1), has("took over 2 s, and its worker was terminated"));
+  CHECK_THAT(tuned.detail(2), has("ignored SIGTERM, and was killed"));
+  CHECK_THAT(tuned.detail(3), has("died of signal 6"));
+  CHECK_THAT(tuned.detail(5), has("noSuchName"));
+  CHECK_THAT(tuned.detail(6), has("1 of the 599 elements") && has("the one at 20"));
+  CHECK(tuned.chosen() == "plain");
+  CHECK(tuned.last().workers == 5);
+  CHECK_FALSE(tuned.last().inProcess);
+  CHECK_THAT(toString(tuned.last()), has("timed out  endless") && has("DIFFERS  wrong"));
+  CHECK(childless());
+  CHECK(fs::is_empty(temporary.file("")));
+}
+
+TEST_CASE("a worker that is only late stops when it is asked") {
+  Tuned tuned;
+  tuned.options.tuningOptions.candidateSeconds = 1;
+  tuned.options.tuningOptions.stopSeconds = 60;
+  tuneScripts({plain, {"late", "usleep(200000);"}}, tuned, Device::emulator());
+  REQUIRE(tuned.fates() == Fates{Measured, TimedOut});
+  CHECK_THAT(tuned.detail(1), has("stopped when asked"));
+  CHECK(tuned.chosen() == "plain");
+}
+
+TEST_CASE("if the heuristic's kernel fails, nothing is tuned or stored") {
+  Tuned tuned;
+  tuneScripts({{"crash", "abort();"}, plain}, tuned, Device::emulator());
+  CHECK(tuned.fates() == Fates{Crashed, Skipped});
+  CHECK(tuned.chosen() == "crash");
+  CHECK_THAT(tuned.last().notes.at(0), has("nothing is tuned"));
+  CHECK_FALSE(fs::exists(tuned.file()));
+}
+
+TEST_CASE("a candidate may round differently, and nothing more") {
+  Tuned tuned;
+  tuned.options.tuningOptions.inProcess = true;
+  const Device device = Device::preferred();
+  tuneScripts({plain,
+               {"rounds", "for (int i = 0; i < n; ++i) y[2 * i] *= 1.00001f;"},
+               {"drifts", "for (int i = 0; i < n; ++i) y[2 * i] *= 1.01f;"},
+               {"omits", "instead: for (int i = 1; i < n; ++i) y[2 * i] = x[i] * 2;"},
+               {"strays into a gap", "y[1] = 0;"},
+               {"spoils its input", "x[0] *= 1.00001f;"},
+               {"leaves its counter", "y[0] += (*counter)++;"},
+               {"needs the counter", "y[0] += *counter;"}},
+              tuned, device);
+  INFO(tuned.last());
+  CHECK(tuned.fates() ==
+        Fates{Measured, Measured, Differs, Differs, Differs, Differs, Differs, Measured});
+  CHECK(tuned.last().inProcess);
+  CHECK(tuned.last().workers == 0);
+
+  tuneScripts({plain, {"off by one", "y[8] += 1;"}}, tuned, device, DataType::Int64);
+  CHECK(tuned.fates() == Fates{Measured, Differs});
+}
+
+TEST_CASE("where signed values give only NaNs, candidates are compared on positive ones") {
+  Tuned tuned;
+  tuned.options.tuningOptions.inProcess = true;
+  const auto sumOfRoots = [](const char* factor) {
+    return concat("instead: float s = 0; for (int i = 0; i < n; ++i) s += sqrtf(x[i]);",
+                  "for (int i = 0; i < n; ++i) y[2 * i] = s * ", factor, ";");
+  };
+  tuneScripts({{"right", sumOfRoots("1")}, {"twice", sumOfRoots("2")}}, tuned, Device::preferred());
+  CHECK(tuned.fates() == Fates{Measured, Differs});
+}
+
+TEST_CASE("serves as a worker", "[.]") { std::_Exit(runTuningWorker()); }
+
+TEST_CASE("SINTER_WORKER names the worker, which is told its device") {
+  Tuned tuned;
+  const std::string script = tuned.folder.file("my worker");
+  rewrite(script,
+          "#!/bin/sh\necho \"$SINTER_DEVICE,$CUDA_VISIBLE_DEVICES\" >> \"$0.log\"\n"
+          "exec \"$TEST_PROGRAM\" 'serves as a worker'\n");
+  REQUIRE(::chmod(script.c_str(), 0700) == 0);
+  const ScopedVariable program("TEST_PROGRAM", ownPath().c_str());
+  const ScopedVariable worker("SINTER_WORKER", script.c_str());
+  const Device device = Device::preferred();
+  const std::string visible = detail::host::variable("CUDA_VISIBLE_DEVICES");
+  const std::string setting =
+      device.isEmulator()
+          ? "emulator,\n"
+          : concat("cuda:0,", visible.empty() ? "0" : visible.substr(0, visible.find(',')), "\n");
+  tuneScripts({plain, wrong, {"other", ""}}, tuned, device);
+  CHECK(tuned.fates() == Fates{Measured, Differs, Measured});
+  CHECK(contentsOf(script + ".log") == setting + setting);
+}
+
+TEST_CASE("a worker sees only the GPU that is tuned, of those that its parent sees") {
+  using detail::tuning::visibleDevice;
+  CHECK(visibleDevice(std::nullopt, 0) == "0");
+  CHECK(visibleDevice(std::nullopt, 3) == "3");
+  CHECK(visibleDevice("5,2,7", 1) == "2");
+  CHECK(visibleDevice("GPU-1f2e,MIG-9a8b", 1) == "MIG-9a8b");
+  CHECK(visibleDevice("5", 1).empty());
+}
+
+TEST_CASE("without a worker it measures in process, and says why") {
+  for (const auto& [program, why] : {std::pair("/no/such/worker", "which is no program"),
+                                     std::pair("false", "exited with status 1")}) {
+    Tuned tuned;
+    const ScopedVariable worker("SINTER_WORKER", program);
+    tuneScripts({plain, wrong}, tuned, Device::emulator());
+    CHECK(tuned.fates() == Fates{Measured, Differs});
+    CHECK(tuned.last().inProcess);
+    CHECK_THAT(tuned.last().notes.at(0), has("measuring in process") && has(why));
+    CHECK(childless());
+  }
+}
+
+TEST_CASE("looks for a compiler", "[.]") {
+  const auto command = [] {
+    return detail::tuning::workerCommand(Device::emulator(), runTuningWorker);
+  };
+  CHECK_THAT(messageOf<DeviceError>(command), has("no host compiler"));
+}
+
+TEST_CASE("the worker needs a host compiler") {
+  const ScopedVariable compiler("SINTER_HOST_CXX", "/no/such/compiler");
+  CHECK(waitFor(startTest("looks for a compiler")) == 0);
+}
+
+TEST_CASE("tunes a kernel that hangs", "[.]") {
+  Tuned tuned;
+  tuned.options.tuningOptions.candidateSeconds = 600;
+  const std::string hang =
+      concat("signal(15, (void*)1); dprintf(creat(\"", detail::host::variable("TMPDIR"),
+             "worker\", 0600), \"%d\\n\", getpid()); usleep(120000000);");
+  tuneScripts({plain, {"hangs", hang}}, tuned, Device::emulator());
+}
+
+TEST_CASE("a worker does not outlive its parent") {
+  const TemporaryFolder temporary;
+  const ScopedVariable folder("TMPDIR", temporary.file("").c_str());
+  const pid_t parent = startTest("tunes a kernel that hangs");
+  std::string worker;
+  const bool hangs = eventually([&] {
+    return !detail::readFile(temporary.file("worker"), worker, 100) && worker.ends_with('\n');
+  });
+  ::kill(parent, SIGKILL);
+  CHECK(waitFor(parent) == -SIGKILL);
+  REQUIRE(hangs);
+  // A process that has ended has no program, even if nobody has reaped it.
+  const std::string program = concat("/proc/", std::stoi(worker), "/exe");
+  CHECK(eventually([&] { return ::access(program.c_str(), F_OK) != 0; }));
+}
+
+TEST_CASE("a shared library that holds sinter has workers too") {
+  const std::string path = fs::path(ownPath()).replace_filename("libtuning_plugin.so");
+  void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  REQUIRE(plugin != nullptr);
+  const auto tuneInPlugin = reinterpret_cast<const char* (*)()>(::dlsym(plugin, "tuneInPlugin"));
+  CHECK_THAT(tuneInPlugin(), has("2 measured by 1 worker") && !has("note"));
+}
+
+TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its time") {
+  const Device device = Device::preferred();
+  SKIP_WITHOUT_GPU(device);
+  const auto spin = [](const char* nanoseconds) {
+    return concat("unsigned long long start, now; asm volatile(\"mov.u64 %0, %%globaltimer;\" : ",
+                  "\"=l\"(start)); do asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));",
+                  " while (now - start < ", nanoseconds, "ULL);");
+  };
+  Tuned tuned;
+  tuned.options.tuningOptions.candidateSeconds = 1;
+  tuned.options.tuningOptions.stopSeconds = 0.2;
+  tuneScripts({{"heuristic", spin("1000000")},
+               {"traps", "__trap();"},
+               {"overruns", spin("3000000000")},
+               plain},
+              tuned, device);
+  INFO(tuned.last());
+  CHECK(tuned.fates() == Fates{Measured, Crashed, TimedOut, Measured});
+  CHECK(tuned.chosen() == "plain");
+  CHECK(tuned.last().workers == 3);
+  CHECK(childless());
+  CHECK_NOTHROW(device.synchronize());
+}
+
+}  // namespace sinter::test::workers
