@@ -209,13 +209,13 @@ TEST_CASE("im2col gathers one tap of a convolution") {
 const std::string fill = "for (int i = t; i < 512; i += 128) tile[i] = 10000 + i;";
 const std::string publish = "fenceAsyncProxy(); __syncthreads();";
 
-TEST_CASE("tiles are stored and added within the tensor's bounds") {
+TEST_CASE("tiles are stored and added in whole 16 bytes, within the tensor's rows") {
   if (!test::hasClusters(Device::preferred())) return;
   std::vector<float> expected = countFromOne(boxLimit);
   for (int row = 0; row < 16; ++row) {
     for (int column = 0; column < 32; ++column) {
       const auto value = static_cast<float>(10000 + swizzledPlace(row, column, 32, 128));
-      if (row + 30 < 40 && column + 8 < 35) expected[(row + 30) * 36 + column + 8] = value;
+      if (row + 30 < 40 && column + 8 < 36) expected[(row + 30) * 36 + column + 8] = value;
       expected[row * 36 + column] += value;
     }
   }

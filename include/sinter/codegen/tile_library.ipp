@@ -63,7 +63,8 @@ inline constexpr RankedFunction rankedFunctions[] = {
      "cp.async.bulk.tensor.#d.shared::cluster.global.mbarrier::complete_tx::bytes"
      ".multicast::cluster.L2::cache_hint [%0], [%1, {@}], [%2], %3, %4;",
      R"("r"(sharedAddress(to)), "l"(map), "r"(sharedAddress(mbarrier)), "h"(mask), "l"(hint))", 5},
-    {"storeTile", "Leaves out what lies outside the tensor.",
+    {"storeTile",
+     "Leaves out what lies outside the tensor, but ends a row at a multiple of 16 bytes.",
      "const TensorMap* map, const void* from",
      "cp.async.bulk.tensor.#d.global.shared::cta.bulk_group.L2::cache_hint [%0, {@}], [%1], %2;",
      R"("l"(map), "r"(sharedAddress(from)), "l"(hint))", 3},

@@ -80,7 +80,10 @@ SINTER_DECL void Machine::loadTile(std::byte* to, const void* map, const void* m
 
 SINTER_DECL void Machine::storeTile(const void* map, const std::byte* from,
                                     const TileRequest* request, bool adds) {
-  const TensorMapLayout layout = layoutFor(map, *request);
+  TensorMapLayout layout = layoutFor(map, *request);
+  // The hardware writes whole 16 bytes, even past the end of a row.
+  const std::int64_t unit = static_cast<int>(bulkUnit) / sizeOf(layout.type);
+  layout.sizes[0] = (layout.sizes[0] + unit - 1) / unit * unit;
   if (std::ranges::min(request->at) < 0) fault("a tile is stored at a negative coordinate");
   requireAligned(from, machine_tiles::boxAlignment);
   beginStore(from, boxBytes(layout), runsOf(layout, *request), layout.swizzleBytes,
@@ -111,7 +114,7 @@ SINTER_DECL void Machine::beginStore(const std::byte* from, std::size_t bytes,
     // What the tensor has no room for need not have been written.
     for (std::size_t done = 0; done < run.bytes; done += bulkUnit) {
       const unsigned at = swizzled(start + run.offset + done, swizzleBytes);
-      readAsynchronously(from + (at - start), std::min(bulkUnit, run.bytes - done), store.reading);
+      readAsynchronously(from + (at - start), bulkUnit, store.reading);
     }
     const Region& region = requireRegion(run.global, run.bytes, true, false);
     if (region.shadow == nullptr) continue;
