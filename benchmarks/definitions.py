@@ -18,6 +18,9 @@ class Extras:
     peers: dict[str, Definition] = field(default_factory=dict)  # by the names in Row.peers
     exact: Definition | None = None  # of Float64 inputs, where the definition cannot take them
     tolerance: float | None = None  # in place of that of the outputs' type
+    prepare: Callable[[list[Tensor]], None] | None = None  # changes random inputs that must agree
+    # In place of any tolerance. Given the outputs and the inputs, it says what is wrong.
+    check: Callable[[Sequence[Tensor], list[Tensor]], str | None] | None = None
 
 
 EXTRAS: dict[str, Extras] = {}

@@ -156,7 +156,7 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
         prepare(library, [(row.text, AUTOMATIC) for row in rows], options)
     if not options.resume:
         note(f"PyTorch {torch.__version__}" if chosen else "no peers, so outputs are not checked")
-        if compiled := [peer for peer in chosen if peer.startswith("inductor")]:
+        if compiled := [peer for peer in chosen if peer.startswith(("inductor", "flex"))]:
             pairs = [(peer, row) for row in rows for peer in compiled if peer in row.peers]
             warm.warm([(peer, row.kind, library.inputs(row.text)) for peer, row in pairs])
         emit("workload", *columns, *(details if options.details else []))

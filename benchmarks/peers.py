@@ -4,7 +4,7 @@ import importlib
 import math
 import statistics
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from suites import Row
 from torch import Tensor
 
 # Each of these adds to DEFINITIONS and EXTRAS.
-for module in ["products"]:
+for module in ["products", "attention"]:
     importlib.import_module(module)
 
 DTYPES = {
@@ -59,8 +59,11 @@ def make_input(spec: Spec, classes: int, device: str) -> Tensor:
     return values.as_strided(spec.sizes, spec.strides) if spec.strides else values
 
 
-def make_inputs(specs: list[Spec], device: str) -> list[Tensor]:
-    return [make_input(spec, specs[0].sizes[-1], device) for spec in specs]
+def make_inputs(specs: list[Spec], device: str, kind: str = "") -> list[Tensor]:
+    inputs = [make_input(spec, specs[0].sizes[-1], device) for spec in specs]
+    if prepare := extras(kind).prepare:
+        prepare(inputs)
+    return inputs
 
 
 def extras(kind: str) -> Extras:
@@ -126,6 +129,20 @@ def check(outputs: Sequence[Tensor], exact: Sequence[Tensor], kind: str, first: 
             )
 
 
+def make_check(kind: str, inputs: list[Tensor]) -> Callable[[Sequence[Tensor]], None]:
+    """For the outputs of `inputs`."""
+    own = extras(kind).check
+    exact = [] if own else in_float64(kind, inputs)
+
+    def checked(outputs: Sequence[Tensor]) -> None:
+        if not own:
+            check(outputs, exact, kind, inputs[0])
+        elif fault := own(outputs, inputs):
+            raise MismatchError(fault)
+
+    return checked
+
+
 def largest_error(function: Definition, kind: str, draws: list[list[Tensor]]) -> float:
     """Against Float64, as a share of the root mean square of its output."""
     found = zip(*(function(*inputs) for inputs in draws), strict=True)
@@ -137,7 +154,7 @@ def largest_error(function: Definition, kind: str, draws: list[list[Tensor]]) ->
 def error_draws(kind: str, specs: list[Spec], outputs: Sequence[Tensor]) -> list[list[Tensor]]:
     """The error of a single number is mostly luck, so such a row is drawn many times."""
     count = SINGLE_NUMBER_DRAWS if outputs[0].numel() == 1 else 1
-    draws = [make_inputs(specs, "cuda") for _ in range(count)]
+    draws = [make_inputs(specs, "cuda", kind) for _ in range(count)]
     for inputs in draws if kind == "variance" else []:
         inputs[0] += VARIANCE_MEAN
     return draws
@@ -212,9 +229,9 @@ def set_count(specs: list[Spec]) -> int:
 
 def validate(library: Library, row: Row, device: str) -> None:
     torch.manual_seed(0)
-    inputs = make_inputs(library.inputs(row.text), device)
+    inputs = make_inputs(library.inputs(row.text), device, row.kind)
     with make_sinter(library, row, library.outline(row.text).outputs) as sinter:
-        check(sinter(*inputs, poison=True), in_float64(row.kind, inputs), row.kind, inputs[0])
+        make_check(row.kind, inputs)(sinter(*inputs, poison=True))
 
 
 def start_up() -> None:
@@ -224,12 +241,12 @@ def start_up() -> None:
         check([x @ x], [x.double() @ x.double()], "", x)
 
 
-def start_row(specs: list[Spec], peers: list[str]) -> Recorder:
+def start_row(kind: str, specs: list[Spec], peers: list[str]) -> Recorder:
     torch.manual_seed(0)
     if any(peer in INDUCTOR_MODES for peer in peers):
         torch.compiler.reset()  # Its imports alone take seconds.
     torch.cuda.empty_cache()
-    return Recorder([make_inputs(specs, "cuda") for _ in range(set_count(specs))])
+    return Recorder([make_inputs(specs, "cuda", kind) for _ in range(set_count(specs))])
 
 
 def record_peers(recorder: Recorder, row: Row, peers: list[str]) -> dict[str, Recording]:
@@ -248,12 +265,12 @@ def measure(
 ) -> dict[str, float]:
     specs = library.inputs(row.text)
     outline = library.outline(row.text)
-    recorder = start_row(specs, peers)
+    recorder = start_row(row.kind, specs, peers)
     first = recorder.calls[0]
     figures = {}
     with make_sinter(library, row, outline.outputs) as sinter:
         outputs = sinter(*first, poison=True)
-        check(outputs, in_float64(row.kind, first), row.kind, first[0])
+        make_check(row.kind, first)(outputs)
         if errors:
             draws = error_draws(row.kind, specs, outputs)
             figures["sinter_error"] = largest_error(sinter, row.kind, draws)
@@ -270,9 +287,9 @@ def measure_candidates(
     library: Library, row: Row, candidates: list[str], peers: list[str], replays: int
 ) -> list[tuple[float, str, str]]:
     """The microseconds, the parameters and a note, for each candidate and each peer."""
-    recorder = start_row(library.inputs(row.text), peers)
+    recorder = start_row(row.kind, library.inputs(row.text), peers)
     first = recorder.calls[0]
-    exact = in_float64(row.kind, first)
+    checked = make_check(row.kind, first)
     outputs = library.outline(row.text).outputs
     notes = ["chosen", *[""] * (len(candidates) - 1)]
     with ExitStack() as sessions:
@@ -282,7 +299,7 @@ def measure_candidates(
             try:
                 sinter = sessions.enter_context(make_sinter(library, row, outputs, place))
                 recordings[str(place)] = recorder.record(sinter)
-                check(sinter(*first, poison=True), exact, row.kind, first[0])
+                checked(sinter(*first, poison=True))
             except MismatchError as error:
                 notes[place] = f"WRONG: {error}"
             except SinterError as error:

@@ -175,6 +175,26 @@ CONV = [
     for width, side in layers
 ]
 
+
+def attending(name: str, *peers: str, sizes: str = "4x32x4096x128") -> Row:
+    return Row(f"attention_{name}", sizes, "bf16", f"attention_{name}", peers)
+
+
+# The sizes are the batch, the heads, the length and the depth; for decoding, the key heads too.
+ATTENTION = [
+    attending("causal", "cudnn", "flex"),
+    attending("alibi", "flex"),
+    attending("window", "flex"),
+    attending("softcap", "flex"),
+    attending("documents", "flex"),
+    attending("backward", "cudnn", "flex"),
+    attending("decode", "cudnn", sizes="8x32x8x32768x128"),
+]
+# These are for the check against autograd.
+ATTENTION_GRADIENTS = [
+    attending(f"backward_{name}", "flex") for name in ("alibi", "window", "softcap", "documents")
+]
+
 # One of each kind, small enough for the emulator.
 SMALL = [
     named("add", "1000", "f32"),
@@ -230,6 +250,8 @@ SUITES = {
     "matmul_types": MATMUL_TYPES,
     "stream_k": STREAM_K,
     "conv": CONV,
+    "attention": ATTENTION,
+    "attention_gradients": ATTENTION_GRADIENTS,
     "accuracy": ACCURACY,
     "small": SMALL,
     "small_products": SMALL_PRODUCTS,

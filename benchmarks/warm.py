@@ -58,7 +58,7 @@ def compile_job(job: Job) -> None:
     peer, kind, specs = job
     torch.cuda.synchronize()  # makes the context, which need not hold up the others
     with own_gpu():
-        inputs = peers.make_inputs(specs, "cuda")
+        inputs = peers.make_inputs(specs, "cuda", kind)
     torch.compiler.reset()
     peers.make_peer(peer, kind)(*inputs)
     torch.cuda.synchronize()

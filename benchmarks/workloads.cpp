@@ -206,6 +206,7 @@ Kinds memoryKinds() {
 Kinds allKinds() {
   Kinds kinds = memoryKinds();
   kinds.merge(productKinds());
+  kinds.merge(attentionKinds());
   return kinds;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/analysis/src.hpp"
+#include "sinter/attention/src.hpp"
 #include "sinter/codegen/src.hpp"
 #include "sinter/cuda/src.hpp"
 #include "sinter/dsl/src.hpp"

@@ -6,6 +6,7 @@
 #pragma GCC system_header
 #endif
 
+#include "sinter/dsl/attention.hpp"
 #include "sinter/dsl/custom_kernel.hpp"
 #include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/fusion.hpp"

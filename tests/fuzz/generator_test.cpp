@@ -29,7 +29,7 @@ RandomCase smallCase() {
 
 TEST_CASE("a seed always gives the same case, which replays", "[fuzz]") {
   const auto mode = GENERATE(RandomMode::Scheduled, RandomMode::Pointwise, RandomMode::Reductions,
-                             RandomMode::Programs, RandomMode::Products);
+                             RandomMode::Programs, RandomMode::Products, RandomMode::Attention);
   std::set<std::string> texts;
   for (std::uint64_t seed = 0; seed < 25; ++seed) {
     CAPTURE(static_cast<int>(mode), seed);

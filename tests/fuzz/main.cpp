@@ -26,7 +26,7 @@ using harness::RandomCase;
 using harness::RandomMode;
 
 constexpr const char* usage = R"(usage: sinter_fuzz [option value]...
-  --mode M      scheduled (the default), pointwise, reductions, programs or products
+  --mode M      scheduled (the default), pointwise, reductions, programs, products or attention
   --first N     the first seed (0)
   --count N     how many seeds (100)
   --workers N   how many processes (1)
@@ -43,11 +43,10 @@ struct Options {
 };
 
 bool parse(const std::vector<std::string>& words, Options& options) {
-  const std::map<std::string, RandomMode> modes = {{"scheduled", RandomMode::Scheduled},
-                                                   {"pointwise", RandomMode::Pointwise},
-                                                   {"reductions", RandomMode::Reductions},
-                                                   {"programs", RandomMode::Programs},
-                                                   {"products", RandomMode::Products}};
+  const std::map<std::string, RandomMode> modes = {
+      {"scheduled", RandomMode::Scheduled},   {"pointwise", RandomMode::Pointwise},
+      {"reductions", RandomMode::Reductions}, {"programs", RandomMode::Programs},
+      {"products", RandomMode::Products},     {"attention", RandomMode::Attention}};
   const std::map<std::string, int*> numbers = {
       {"--first", &options.first},        {"--count", &options.count},
       {"--workers", &options.workers},    {"--timeout", &options.timeout},

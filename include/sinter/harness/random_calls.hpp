@@ -36,6 +36,7 @@ struct RandomCall {
     Reduction,
     Normalization,
     Product,
+    Attention,
     Naming,  // declares an output, or names a tensor that exists
     ByHand,  // an operation that is drawn together with its schedule
     Schedule,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sinter/dsl/attention.hpp"
 #include "sinter/dsl/factories.hpp"
 #include "sinter/dsl/matmul.hpp"
 #include "sinter/dsl/mma.hpp"
@@ -86,6 +87,7 @@ namespace random_calls {
 #define SINTER_UNARY(f) SINTER_VALUE(Unary, #f, f(a.t(0)))
 #define SINTER_BINARY(f) SINTER_VALUE(Binary, #f, f(a.t(0), a.t(1)))
 #define SINTER_INFIX(name, symbol) SINTER_VALUE(Binary, name, a.t(0) symbol a.t(1))
+#define SINTER_GRADIENT(of) SINTER_VALUE(Attention, "attention's gradient " #of, attentionBackward(a.t(3), a.t(0), a.t(1), a.t(2), {a.t(4), a.t(5)}, {a.flag(0), [](auto s, auto) { return sin(s); }, [&](const auto& p) { return p.query - p.key < a.n(1); }}).of)
 #define SINTER_REDUCE(f) SINTER_VALUE(Reduction, #f, f(a.t(0), a.axes(1), a.flag(0)))
 
 SINTER_DECL std::vector<RandomCall> elementwiseCalls() {
@@ -177,6 +179,13 @@ SINTER_DECL std::vector<RandomCall> shapingCalls() {
       SINTER_VALUE(Product, "conv2d", conv2d(a.t(0), a.t(1), Conv2dOptions{{a.n(2), a.n(3)}, {a.n(4), a.n(5)}, {a.n(6), a.n(7)}, a.flag(0), a.type(1)})),
       SINTER_VALUE(Product, "conv2d with a bias", conv2d(a.t(0), a.t(1), a.t(2), {{a.n(2), a.n(3)}, {a.n(4), a.n(5)}, {a.n(6), a.n(7)}, a.flag(0), a.type(1)})),
 
+      SINTER_VALUE(Attention, "attention", attention(a.t(0), a.t(1), a.t(2), {a.flag(0)})),
+      SINTER_VALUE(Attention, "attention in a band", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](const auto& p) { return abs(p.query - p.key) < a.n(1); }})),
+      SINTER_VALUE(Attention, "attention with a bias and a mask", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), [&](auto s, auto) { return tanh(s) + a.t(3); }, [&](auto) { return a.t(4) > 0; }})),
+      SINTER_VALUE(Attention, "attention within documents", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](auto) { return a.t(3) == a.t(4); }})),
+      SINTER_VALUE(Attention, "attention's log-sum-exp", attentionWithLogSumExp(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, {}, 0.125}).logSumExp),
+      SINTER_GRADIENT(q), SINTER_GRADIENT(k), SINTER_GRADIENT(v),
+
       SINTER_ACTION(Naming, "output", a.fusion(0).output(a.t(0))),
       SINTER_ACTION(Naming, "update", a.fusion(0).update(a.t(0), a.t(1))),
       SINTER_VALUE(Naming, "producer", a.t(0).producers().at(a.n(0))),
@@ -227,6 +236,7 @@ SINTER_DECL std::vector<RandomCall> schedulingCalls() {
 #undef SINTER_UNARY
 #undef SINTER_BINARY
 #undef SINTER_INFIX
+#undef SINTER_GRADIENT
 #undef SINTER_REDUCE
 
 SINTER_DECL std::string tensorName(int name) { return concat("t", name); }

@@ -19,6 +19,7 @@ enum class RandomMode {
   Reductions,  // unscheduled: those, with reductions and normalizations
   Programs,    // unscheduled: up to 60 operations of all those kinds
   Products,    // unscheduled: matmuls and convolutions among them
+  Attention,   // unscheduled: attention or a gradient of it, and a few operations after
 };
 
 /// The memory and the values of a tensor argument.

@@ -164,6 +164,7 @@ SINTER_DECL bool isExpected(Family family, harness::RandomMode mode) {
   if (mode == harness::RandomMode::Scheduled) return family >= Family::ByHand;
   if (mode == harness::RandomMode::Products)
     return family == Family::View || family == Family::Product;
+  if (mode == harness::RandomMode::Attention) return family == Family::Attention;
   return family <= (mode == harness::RandomMode::Pointwise ? Family::View : Family::Normalization);
 }
 

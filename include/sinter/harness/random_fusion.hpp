@@ -69,6 +69,11 @@ class FusionDrawer {
   std::vector<std::int64_t> productOptions(int x);
   void addProducts(int x);
 
+  // Attention, in random_attention.ipp.
+  void drawAttention();
+  int addAttention(int q, std::int64_t keyHeads, std::int64_t keys);
+  int inputWithin(DrawnSizes sizes, DataType type, std::int64_t indexBound);
+
   CaseDraft& draft_;
   Dice& dice_;
   bool isScheduled_;

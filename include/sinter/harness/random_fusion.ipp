@@ -485,6 +485,7 @@ SINTER_DECL void FusionDrawer::addOutputs() {
 SINTER_DECL void FusionDrawer::draw() {
   const RandomMode mode = draft_.drawn().mode;
   if (mode == RandomMode::Products) return drawProducts();
+  if (mode == RandomMode::Attention) return drawAttention();
   values_.push_back(input(drawShape(), commonType_));
   const int count = mode == RandomMode::Programs ? dice_.between(10, 56)
                                                  : dice_.between(isScheduled_ ? 4 : 1, 10);

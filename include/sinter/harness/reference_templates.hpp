@@ -25,5 +25,6 @@ TemplateRule ruleOf(std::string_view family);
 // One rule for each family. ruleOf lists them.
 void multiplyMatrices(TemplateValues& values);
 void convolve(TemplateValues& values);
+void attend(TemplateValues& values);  // all of ir/attention_call.hpp
 
 }  // namespace sinter::detail::reference

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/harness/checks.ipp"
+#include "sinter/harness/random_attention.ipp"
 #include "sinter/harness/random_calls.ipp"
 #include "sinter/harness/random_case.ipp"
 #include "sinter/harness/random_draft.ipp"
@@ -13,6 +14,7 @@
 #include "sinter/harness/random_schedule.ipp"
 #include "sinter/harness/random_shrink.ipp"
 #include "sinter/harness/reference.ipp"
+#include "sinter/harness/reference_attention.ipp"
 #include "sinter/harness/reference_indexing.ipp"
 #include "sinter/harness/reference_pointwise.ipp"
 #include "sinter/harness/reference_products.ipp"

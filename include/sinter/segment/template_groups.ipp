@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/attention/family.hpp"
 #include "sinter/matmul/family.hpp"
 #include "sinter/segment/template_groups.hpp"
 #include "sinter/segment/template_problem.hpp"
@@ -61,9 +62,8 @@ SINTER_DECL bool canPair(const Segmentation& all, const Member& first, const Mem
 
 SINTER_DECL const TemplateFamily& familyOf(const Operation& operation) {
   static const std::vector<TemplateFamily> families = {
-      userTemplateFamily(),
-      matmulFamily(),
-      convolutionFamily(),
+      userTemplateFamily(),  matmulFamily(),       convolutionFamily(), attentionFamily(),
+      queryGradientFamily(), keyGradientsFamily(), blockBoundsFamily(),
   };
   const auto found = std::ranges::find(families, operation.call->family, &TemplateFamily::name);
   invariant(found != families.end(), "a template operation has no family");

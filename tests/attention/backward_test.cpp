@@ -1,0 +1,93 @@
+#include <cmath>
+
+#include "attention/cases.hpp"
+
+namespace sinter::test::attention_backward {
+
+TEST_CASE("the gradients of each variant match the reference", "[attention]") {
+  const auto [name, portable] = GENERATE(table<std::string, bool>({{"plain", true},
+                                                                   {"window", false},
+                                                                   {"softcap", false},
+                                                                   {"documents", false},
+                                                                   {"alibi", true}}));
+  CAPTURE(name, portable);
+  const Instructions instructions(portable);
+  AttentionCase c({2, 2, 1, 135, 150, 8}, portable ? f16 : bf16);
+  c.backward(c.variant(name));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+TEST_CASE("gradients are right at every kind of size", "[attention]") {
+  const AttentionSizes sizes =
+      GENERATE(AttentionSizes{1, 2, 2, 70, 66, 128}, AttentionSizes{1, 1, 1, 65, 20, 256, 148},
+               AttentionSizes{1, 2, 1, 1, 63, 12}, AttentionSizes{1, 1, 1, 0, 5, 8});
+  CAPTURE(sizes.queries, sizes.keys, sizes.depth);
+  AttentionCase c(sizes);
+  c.backward({.causal = true});
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+TEST_CASE("every candidate of the gradients is right", "[attention][.]") {
+  AttentionCase c({1, 4, 2, 200, 300, 32});
+  c.backward(c.variant("softcap"));
+  for (int place = 0, count = 1; place < count; ++place) {
+    const detail::Trial trial(place);
+    CAPTURE(c.plan());
+    CHECK_THAT(c.fusion, c.matchesReference());
+    count = trial.listed();
+  }
+}
+
+TEST_CASE("gradients in Float32 match the reference", "[attention]") {
+  AttentionCase c({1, 4, 2, 12, 9, 5, 3}, f32);
+  c.backward(c.variant("softcap"));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+// The reference of the fused form and the plain form state the gradients independently. Both must
+// agree with differences of the output.
+TEST_CASE("gradients are the derivatives of the output", "[attention]") {
+  const DataType type = GENERATE(bf16, f64);
+  const AttentionOptions options = {
+      .causal = true, .score = [](const TensorView& score, const ScorePosition& p) {
+        return 3 * tanh(score * (p.head + 1) / 3) + 0.1 * (p.key - p.query);
+      }};
+  const std::vector<Shape> shapes = {{1, 4, 6, 3}, {1, 2, 5, 3}, {1, 2, 5, 2}, {1, 4, 6, 2}};
+  const auto declare = [&](Fusion& fusion, DataType dtype) {
+    std::vector<TensorView> x;
+    for (const Shape& shape : shapes) x.push_back(fusion.input("", dtype, shape));
+    return x;
+  };
+  std::vector<Tensor> inputs;
+  for (const Shape& shape : shapes) {
+    inputs.push_back(Tensor::randn(Device::preferred(), bf16, shape, inputs.size()));
+  }
+
+  Fusion backward;
+  const std::vector<TensorView> x = declare(backward, type);
+  const AttentionGradients gradients = attentionBackward(
+      x[3], x[0], x[1], x[2], attentionWithLogSumExp(x[0], x[1], x[2], options), options);
+  for (const TensorView& tensor : {gradients.q, gradients.k, gradients.v}) backward.output(tensor);
+  const std::vector<std::vector<double>> derived = exactOutputs(backward, inputs);
+
+  Fusion forward;
+  const std::vector<TensorView> y = declare(forward, f64);
+  forward.output(sum(attention(y[0], y[1], y[2], options) * y[3]));
+  for (int input = 0; input < 3; ++input) {
+    for (std::size_t element = 0; element < derived[input].size(); element += 3) {
+      const auto lossAt = [&](double step) {
+        std::vector<double> values = inputs[input].toHost<double>();
+        values[element] += step;
+        std::vector<Tensor> moved = inputs;
+        moved[input] = Tensor::fromHost(Device::preferred(), f64, shapes[input], values);
+        return exactOutputs(forward, moved)[0][0];
+      };
+      CAPTURE(type, input, element);
+      // The saved output is rounded to its type.
+      CHECK(std::fabs((lossAt(1e-5) - lossAt(-1e-5)) / 2e-5 - derived[input][element]) <
+            (type == f64 ? 1e-7 : 0.02));
+    }
+  }
+}
+
+}  // namespace sinter::test::attention_backward
