@@ -76,7 +76,7 @@ TEST_CASE("a saved executable loads with no compilation, and only on a GPU that 
   const detail::host::TemporaryFolder folder;
   const Tensor x = Tensor::empty(device, DataType::Float32, {100});
   compileToFile(folder.file("a100"), increment(), {{x}}, Target::a100());
-  CHECK_THAT(messageOf<ArgumentError>([&] { loadExecutable(folder.file("a100"), device); }),
+  CHECK_THAT(messageOf<DeviceError>([&] { loadExecutable(folder.file("a100"), device); }),
              has("sm_80") && has("sm_90"));
   compileToFile(folder.file("h100"), increment(), {{x}}, Target::h100());
   const Executable run = loadExecutable(folder.file("h100"), device);

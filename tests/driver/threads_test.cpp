@@ -128,6 +128,8 @@ TEST_CASE("dropped executables and tensors give everything back") {
   const std::array<std::int64_t, 2> before = {mock().bytes, mock().modules};
   compile(total(), device)({Tensor::empty(device, DataType::Float32, {1 << 22})},
                            OwnedStream(device));
+  // Without a wait for the device, a kernel that is dropped and needed again is loaded once.
+  compile(total(), device)({Tensor::empty(device, DataType::Float32, {1 << 22})});
   CHECK(mock().modules == before[1] + 1);
   releaseMemory(device);
   CHECK(before == std::array<std::int64_t, 2>{mock().bytes, mock().modules});

@@ -33,7 +33,7 @@ void checkCentring(const Executable& run, std::int64_t rows) {
 }
 
 std::string refusalOf(const std::string& path) {
-  return messageOf<ArgumentError>([&] { loadExecutable(path, Device::emulator()); });
+  return messageOf<FileError>([&] { loadExecutable(path, Device::emulator()); });
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ TEST_CASE("an executable saves the variants that it has run, custom kernels and 
   const Executable first = compiled(fusion);
   CHECK_THAT(messageOf<ArgumentError>([&] { first.save(root.file("saved")); }), has("no variant"));
   first({counting({3})});
-  CHECK_THAT(messageOf<ArgumentError>([&] { first.save(root.file("no/folder")); }),
+  CHECK_THAT(messageOf<FileError>([&] { first.save(root.file("no/folder")); }),
              has("No such file"));
   first.save(root.file("saved"));
 

@@ -22,9 +22,9 @@ struct Saved {
   std::vector<Entry> entries;
 };
 
-// Both throw ArgumentError, naming the file and the cause.
+// Both throw FileError, naming the file and the cause.
 void writeSaved(const std::string& path, const Saved<const Variant>& saved, Location where);
-/// Also checks that `device` can run it.
+/// Throws DeviceError if `device` cannot run it.
 Saved<Variant> readSaved(const std::string& path, Device device, Location where);
 
 }  // namespace sinter::detail

@@ -6,6 +6,7 @@
 #include "sinter/cuda/driver.hpp"
 #include "sinter/exec/saved_executable.hpp"
 #include "sinter/exec/variant_record.hpp"
+#include "sinter/interop/tensor_files.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/files.hpp"
 #include "sinter/support/text.hpp"
@@ -95,8 +96,7 @@ SINTER_DECL void writeSaved(const std::string& path, const Saved<const Variant>&
                      "save fewer variants in each file");
   }
   if (const std::error_code error = writeAtomically(path, bytes)) {
-    fail<ArgumentError>(where,
-                        concat("cannot save the executable as `", path, "`: ", error.message()));
+    fail<FileError>(where, concat("cannot save the executable as `", path, "`: ", error.message()));
   }
 }
 
@@ -104,21 +104,21 @@ SINTER_DECL Saved<Variant> readSaved(const std::string& path, Device device, Loc
   const std::string failure = concat("cannot load the executable `", path, "`: ");
   std::string bytes;
   if (const std::error_code error = readFile(path, bytes, saved_executables::maxBytes)) {
-    fail<ArgumentError>(where, failure + error.message());
+    fail<FileError>(where, failure + error.message());
   }
   Saved<Variant> saved;
   try {
     saved = saved_executables::parse(bytes);
   } catch (const BadRecord& error) {
-    fail<ArgumentError>(where, failure + error.what(), "save it again with this release");
+    fail<FileError>(where, failure + error.what(), "save it again with this release");
   }
   if (device.isEmulator()) return saved;
   const int capability = device.target().computeCapability;
   if (!saved_executables::runsOn(saved.target.computeCapability, capability)) {
-    fail<ArgumentError>(where,
-                        concat(failure, "it is built for sm_", saved.target.computeCapability,
-                               ", and ", device.name(), " is sm_", capability),
-                        "build it for that GPU's Target");
+    fail<DeviceError>(where,
+                      concat(failure, "it is built for sm_", saved.target.computeCapability,
+                             ", and ", device.name(), " is sm_", capability),
+                      "build it for that GPU's Target");
   }
   if (const int release = cuda::driver().release; release / 1000 < saved.nvrtcRelease / 1000) {
     fail<DeviceError>(where,

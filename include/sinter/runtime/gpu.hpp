@@ -17,6 +17,8 @@
 
 namespace sinter::detail {
 
+struct KernelImage;
+
 /// What Scratch hands out.
 struct Workspace {
   std::shared_ptr<Storage> work, zeroed;
@@ -27,7 +29,7 @@ struct Workspace {
 /// Lane 0 is the default stream. The others go to streams as they appear, and when none is left a
 /// new stream takes over the one unused for longest, after waiting on its event. So a lane's work
 /// stays in one order, and its latest event follows all of it.
-struct Lane {
+struct alignas(64) Lane {
   static constexpr unsigned long long noStream = ~0ULL;
 
   LaneSet bit = 0;
@@ -84,6 +86,11 @@ class AllocatorChoice {
 };
 AllocatorChoice& allocatorChoice(Device device);
 
+struct RetiredModule {
+  CUmodule handle;
+  std::shared_ptr<const KernelImage> image;  // null if it may hold state, and so cannot serve again
+};
+
 /// Made on first use and never destroyed.
 struct Gpu {
   std::string name;
@@ -109,7 +116,7 @@ struct Gpu {
   /// Guards the rest. The driver's own threads take it, so no CUDA call is made under it.
   std::mutex records;
   std::vector<RetiredMemory> retiredMemory;
-  std::vector<CUmodule> retiredModules;
+  std::vector<RetiredModule> retiredModules;
   std::map<cuuint64_t, std::weak_ptr<Capture>> captures;
 };
 

@@ -139,13 +139,13 @@ SINTER_DECL Gpu& openGpu(int ordinal, Location where) {
 }
 
 SINTER_DECL void waitForContext(Gpu& gpu, Location where) {
-  std::vector<CUmodule> modules;
+  std::vector<RetiredModule> modules;
   {
     const std::lock_guard lock(gpu.records);
     modules.swap(gpu.retiredModules);
   }
   cuda::check(cuda::driver().ctxSynchronize(), "wait for the GPU", where);
-  for (CUmodule module : modules) cuda::driver().moduleUnload(module);
+  for (const RetiredModule& module : modules) cuda::driver().moduleUnload(module.handle);
 }
 
 SINTER_DECL std::shared_ptr<Capture> captureOf(Gpu& gpu, CUstream stream) {

@@ -91,7 +91,7 @@ SINTER_DECL std::shared_ptr<const KernelImage> KernelBuilder::build(
   try {
     if (!job->image) {
       KernelBinary binary = findOrCompile(source, entry, customAt.has_value());
-      job->image = {source, entry, std::move(binary.code), std::move(binary.symbol)};
+      job->image = {source, entry, std::move(binary.code), std::move(binary.symbol), !customAt};
     }
   } catch (const CompileError& error) {
     if (!customAt) throw;

@@ -11,8 +11,11 @@ namespace lanes {
 SINTER_DECL std::span<Lane> forUserStreams(Gpu& gpu) { return std::span(gpu.lanes).subspan(1); }
 
 SINTER_DECL Lane* find(Gpu& gpu, unsigned long long streamId) {
-  for (Lane& lane : forUserStreams(gpu)) {
-    if (lane.streamId.load(std::memory_order_relaxed) == streamId) return &lane;
+  // A thread that keeps to one stream then reads no memory that other threads write.
+  thread_local std::size_t last = 0;
+  const std::span<Lane> all = forUserStreams(gpu);
+  for (std::size_t tried = 0; tried < all.size(); ++tried, last = (last + 1) % all.size()) {
+    if (all[last].streamId.load(std::memory_order_relaxed) == streamId) return &all[last];
   }
   return nullptr;
 }

@@ -20,8 +20,9 @@ class Program;
 /// A kernel that is built, and not yet loaded.
 struct KernelImage {
   std::string source, entry;
-  std::string code;    // a cubin, or the emulator's shared object
-  std::string symbol;  // of `entry` in the code
+  std::string code;        // a cubin, or the emulator's shared object
+  std::string symbol;      // of `entry` in the code
+  bool stateless = false;  // it changes no variable of its module, as generated kernels never do
 };
 
 /// One kernel, loaded on a device. Its code outlives queued work and the graphs that captured it.
@@ -33,9 +34,6 @@ class Module : public std::enable_shared_from_this<Module> {
                                       const std::string& entry);
   /// Loads what a KernelBuilder made for such a device, and keeps it.
   static std::shared_ptr<Module> loadImage(Device device, std::shared_ptr<const KernelImage> image);
-  /// The loading alone, on a GPU.
-  static std::shared_ptr<Module> loadCubin(Device device, const std::string& cubin,
-                                           const std::string& entry);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();
@@ -50,7 +48,6 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Asks the driver, so keep the answer.
   std::int64_t residentBlocks(const LaunchConfig& launch) const;
 
-  /// Null unless it came from loadImage.
   const std::shared_ptr<const KernelImage>& image() const { return image_; }
 
   // For each thread; 0 on the emulator.
@@ -58,11 +55,11 @@ class Module : public std::enable_shared_from_this<Module> {
   int localBytes() const { return localBytes_; }
 
  private:
-  Module(Device device, std::string entry);
+  Module(Device device, std::shared_ptr<const KernelImage> image);
+  void loadOnGpu();
   void optIn(const LaunchConfig& launch) const;
 
   Device device_;
-  std::string entry_;
   std::shared_ptr<const KernelImage> image_;
   std::unique_ptr<emulator::Program> program_;
   ::CUmod_st* module_ = nullptr;

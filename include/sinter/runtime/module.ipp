@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -21,6 +22,19 @@ SINTER_DECL int attribute(CUfunction function, CUfunction_attribute which) {
   int value = 0;
   cuda::check(cuda::driver().funcGetAttribute(&value, which, function), "query a kernel");
   return value;
+}
+
+/// Unloading needs a wait for the device. A program that never waits so, and keeps dropping and
+/// needing the same kernels, gets their modules back.
+SINTER_DECL CUmodule takeRetired(Gpu& gpu, const KernelImage& image) {
+  const std::lock_guard lock(gpu.records);
+  const auto found = std::ranges::find_if(gpu.retiredModules, [&](const RetiredModule& retired) {
+    return retired.image && retired.image->code == image.code;
+  });
+  if (found == gpu.retiredModules.end()) return nullptr;
+  CUmodule handle = found->handle;
+  gpu.retiredModules.erase(found);
+  return handle;
 }
 
 /// A LaunchConfig in the driver's terms.
@@ -73,62 +87,56 @@ SINTER_DECL std::string describe(const LaunchConfig& launch) {
 
 }  // namespace modules
 
-SINTER_DECL Module::Module(Device device, std::string entry)
-    : device_(device), entry_(std::move(entry)) {}
+SINTER_DECL Module::Module(Device device, std::shared_ptr<const KernelImage> image)
+    : device_(device), image_(std::move(image)) {}
 
 SINTER_DECL Module::~Module() {
   if (module_ == nullptr) return;
   // Unloading now could pull the code from under queued work, or spoil a capture.
   Gpu& gpu = *gpuOf(device_);
   const std::lock_guard lock(gpu.records);
-  gpu.retiredModules.push_back(module_);
+  gpu.retiredModules.push_back({module_, image_->stateless ? image_ : nullptr});
 }
 
 SINTER_DECL std::shared_ptr<Module> Module::load(Device device, const std::string& source,
                                                  const std::string& entry) {
-  if (!device.isEmulator()) {
-    return loadCubin(device, cuda::compileCubin(source, device.target().computeCapability), entry);
-  }
-  std::shared_ptr<Module> module(new Module(device, entry));
-  module->program_ = std::make_unique<emulator::Program>(source, entry);
-  return module;
+  std::string code = device.isEmulator()
+                         ? emulator::buildObject(source, entry)
+                         : cuda::compileCubin(source, device.target().computeCapability);
+  return loadImage(
+      device, std::make_shared<KernelImage>(KernelImage{source, entry, std::move(code), entry}));
 }
 
 SINTER_DECL std::shared_ptr<Module> Module::loadImage(Device device,
                                                       std::shared_ptr<const KernelImage> image) {
-  std::shared_ptr<Module> module;
+  std::shared_ptr<Module> module(new Module(device, std::move(image)));
+  const KernelImage& kept = *module->image_;
   if (device.isEmulator()) {
-    module.reset(new Module(device, image->entry));
-    module->program_ =
-        std::make_unique<emulator::Program>(image->source, image->entry, image->code);
+    module->program_ = std::make_unique<emulator::Program>(kept.source, kept.entry, kept.code);
   } else {
-    module = loadCubin(device, image->code, image->symbol);
+    module->loadOnGpu();
   }
-  module->image_ = std::move(image);
   return module;
 }
 
-SINTER_DECL std::shared_ptr<Module> Module::loadCubin(Device device, const std::string& cubin,
-                                                      const std::string& entry) {
-  invariant(!device.isEmulator(), "the emulator runs no cubin");
-  const DeviceScope scope(device);
+SINTER_DECL void Module::loadOnGpu() {
+  const DeviceScope scope(device_);
   const cuda::RelaxedCapture relaxed;
-  std::shared_ptr<Module> module(new Module(device, entry));
-  CUmodule handle = nullptr;
-  cuda::check(cuda::driver().moduleLoadData(&handle, cubin.data()), "load the kernel " + entry);
-  module->module_ = handle;
-  CUfunction function = nullptr;
-  const CUresult status = cuda::driver().moduleGetFunction(&function, handle, entry.c_str());
+  const std::string action = "load the kernel " + image_->entry;
+  CUmodule handle = modules::takeRetired(*gpuOf(device_), *image_);
+  if (handle == nullptr)
+    cuda::check(cuda::driver().moduleLoadData(&handle, image_->code.data()), action);
+  module_ = handle;
+  const CUresult status =
+      cuda::driver().moduleGetFunction(&function_, module_, image_->symbol.c_str());
   if (status == CUDA_ERROR_NOT_FOUND) {
-    fail<CompileError>({}, concat("the source defines no kernel named `", entry, "`"),
+    fail<CompileError>({}, concat("the source defines no kernel named `", image_->entry, "`"),
                        "declare it extern \"C\" __global__");
   }
-  cuda::check(status, "load the kernel " + entry);
-  module->function_ = function;
-  module->registers_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
-  module->localBytes_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-  module->staticSharedBytes_ = modules::attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  return module;
+  cuda::check(status, action);
+  registers_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  localBytes_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  staticSharedBytes_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 }
 
 // Threads that race here set the same values.
@@ -160,7 +168,7 @@ SINTER_DECL void Module::launch(const LaunchConfig& launch, void** arguments, St
   const CUresult status =
       cuda::driver().launchKernelEx(translated.config(), function_, arguments, nullptr);
   if (status != CUDA_SUCCESS) {
-    cuda::failWith(status, concat("launch ", entry_, " (", modules::describe(launch), ", ",
+    cuda::failWith(status, concat("launch ", image_->entry, " (", modules::describe(launch), ", ",
                                   registers_, " registers)"));
   }
 }
