@@ -21,6 +21,10 @@ inline constexpr int mostFusedUses = 512;
 inline constexpr int leastPackedUses = 64;
 inline constexpr std::int64_t leastPackedTerms = std::int64_t{1} << 27;
 
+SINTER_DECL Expr termsOf(const Product& product) {
+  return product.batches * product.rows * product.columns * product.depth;
+}
+
 SINTER_DECL bool readsIntermediate(const HookCode& code) {
   for (int node = 0; node < length(code.trace); ++node) {
     if (code.trace[node].kind == TraceNode::Kind::Load && code.origins[node].memory.address == 0) {
@@ -48,8 +52,8 @@ SINTER_DECL bool isWorthPacking(const Product& product, int place) {
   // The kernel that makes an intermediate can as well store the operand itself.
   const bool isComputed = !product.operand(place).layout;
   if (code.operations() > longestPrologue || (isComputed && readsIntermediate(code))) return true;
-  const Expr terms = product.batches * product.rows * product.columns * product.depth;
-  if (product.forced != nullptr || !facts.holds(lessEqual(leastPackedTerms, terms))) return false;
+  if (product.forced != nullptr || !facts.holds(lessEqual(leastPackedTerms, termsOf(product))))
+    return false;
   if (code.operations() > 0) return facts.holds(less(mostFusedUses, uses));
   if (product.window) return hopperSuitsSizes(product);
   return facts.holds(lessEqual(leastPackedUses, uses));
@@ -67,12 +71,13 @@ SINTER_DECL std::vector<Packing> packings(const TemplateProblem& problem) {
 }
 
 SINTER_DECL std::vector<MatmulParams> candidates(const Product& product) {
-  std::vector<MatmulParams> all;
-  if (!hopperRefusal(product)) all = hopperCandidates(product);
-  std::vector<MatmulParams> portable = portableCandidates(product);
-  // Beside tile copies, only the best of these is worth timing.
-  if (!all.empty()) portable.resize(1);
-  for (const MatmulParams& params : portable) addCandidate(all, params);
+  const bool portable = hopperRefusal(product).has_value();
+  std::vector<MatmulParams> all =
+      portable ? portableCandidates(product) : hopperCandidates(product);
+  // Only in a small product can a quicker start outweigh tile copies.
+  if (!portable && product.facts.holds(less(termsOf(product), leastPackedTerms))) {
+    all.push_back(portableCandidates(product).at(0));
+  }
   if (isLibraryCandidate(product)) all.push_back({.kernel = MatmulKernel::CublasLt});
   return all;
 }

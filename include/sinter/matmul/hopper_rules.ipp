@@ -11,7 +11,7 @@ namespace sinter::detail {
 namespace hopper_rules {
 
 inline constexpr int mostSwappedRows = 64;
-inline constexpr int mostCandidates = 40;
+inline constexpr int mostCandidates = 24;
 
 SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
   std::vector<MatmulParams> all;

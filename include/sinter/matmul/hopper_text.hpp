@@ -253,7 +253,7 @@ $loads
             const int column = item.wide + left + i / 2 * 8 + lane % 4 * 2;
             const float* const first = own + left / 2;
             const float* const second = first + paired * pairRegisters;
-            @epilogue<2, $columnAxis>(out, row < rows && column < columns, $packed first + 2 * i, $secondStaged$at);
+            @epilogue<2, $columnAxis>(out, row < rows, column < columns, $packed first + 2 * i, $secondStaged$at);
           }
 #pragma unroll
           for (int store = 0; store < stores; ++store, ++turn) {

@@ -10,7 +10,8 @@ namespace sinter::detail {
 
 /// One hook as statements, and what its caller hands it, in that order.
 struct HookStatements {
-  Expr inside = 1;  // of an epilogue: a variable, 0 where no memory may be touched
+  /// Of an epilogue: variables that say whether the other indices, and the lanes, are in range.
+  std::vector<Expr> inside = {};
   std::vector<BufferId> targets = {};  // pointers to fill
   std::vector<BufferId> values = {};
   std::vector<Expr> indices = {};  // variables, or 0; along the lanes, in units of all of them

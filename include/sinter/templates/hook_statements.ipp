@@ -18,8 +18,9 @@ class Lowering {
       made_.laneAxis = hook.axis < 0 ? hook.axis + length(sizes) : hook.axis;
       lane_ = newVariable(lanes_);
     }
-    if (hook.kind == Hook::Kind::Epilogue) made_.inside = newVariable(2);
+    if (hook.kind == Hook::Kind::Epilogue) made_.inside = {newVariable(2), newVariable(2)};
     for (int axis = 0; axis < length(sizes); ++axis) {
+      if (sizes[axis] != 1) allAxes_ |= axisBit(axis);
       const int step = axis == made_.laneAxis ? lanes_ : 1;
       made_.indices.push_back(newVariable(ceilDiv(maxOf(sizes[axis], 1), step)));
       index_.push_back(step == 1 ? made_.indices[axis] : made_.indices[axis] * step + lane_);
@@ -40,16 +41,40 @@ class Lowering {
     return variable(SymbolKind::Loop, kernel_.variableCount++, extent);
   }
   Expr placed(const Expr& expr) const { return substitute(expr, SymbolKind::Index, index_); }
-  Expr whereInside() const { return negation(equal(made_.inside, 0)); }
 
-  bool varies(const TraceNode& node, int place) const {
+  Expr whereInside() const {
+    return made_.inside.empty() ? 1 : allOf({isSet(made_.inside[0]), isSet(made_.inside[1])});
+  }
+  static Expr isSet(const Expr& flag) { return negation(equal(flag, 0)); }
+
+  /// Outside its range an epilogue reads a broadcast at 0. Such loads need no guard, and so the
+  /// compiler merges them.
+  Statement loadOf(int place, const Element& result) {
+    const TraceNode& node = code_.trace[place];
+    const BufferId buffer = global(code_.origins[place].memory, false);
+    Expr offset = placed(node.index[0]);
+    Expr condition = allOf({placed(node.condition), whereInside()});
+    const bool isBroadcast = (axes_[place] & allAxes_) != allAxes_;
+    if (!made_.inside.empty() && isBroadcast && node.condition == 1 && dataIn(offset).empty()) {
+      for (int axis = 0; axis < length(index_); ++axis) {
+        const Expr& index = made_.indices[axis];
+        if (index.constant()) continue;
+        const Expr& flag = made_.inside[axis == made_.laneAxis ? 1 : 0];
+        offset = substitute(offset, index->symbol, select(isSet(flag), index, 0));
+      }
+      condition = 1;
+    }
+    Source loaded = scalar(0, node.dtype);
+    loaded.element.buffer = buffer;
+    loaded.element.index = offset;
+    return guarded(condition, copy(result, node.dtype, std::move(loaded)));
+  }
+
+  bool varies(int place) const {
     if (lanes_ == 1) return false;
-    TraceNode copy = node;
-    const auto alongLanes = [&](const Expr* e) { return hasAxis(axesIn(*e), made_.laneAxis); };
     const auto hasLanes = [&](int read) { return kernel_.buffers[locals_[read]].size != 1; };
-    return code_.origins[place].argument >= 0 ||
-           std::ranges::any_of(expressionsOf(copy), alongLanes) ||
-           std::ranges::any_of(nodesReadBy(node), hasLanes);
+    return code_.origins[place].argument >= 0 || hasAxis(axes_[place], made_.laneAxis) ||
+           std::ranges::any_of(nodesReadBy(code_.trace[place]), hasLanes);
   }
 
   Element elementOf(BufferId local) const {
@@ -100,11 +125,10 @@ class Lowering {
     const TraceNode& node = code_.trace[place];
     const HookCode::Origin& origin = code_.origins[place];
     if (node.kind == TraceNode::Kind::Load) {
-      const bool given = origin.argument >= 0;
-      const Element from = given ? elementOf(made_.values[origin.argument])
-                                 : Element{global(origin.memory, false), placed(node.index[0])};
-      return guarded(allOf({placed(node.condition), given ? Expr(1) : whereInside()}),
-                     copy(result, node.dtype, {from, {}, node.dtype, node.dtype}));
+      if (origin.argument < 0) return loadOf(place, result);
+      const Element given = elementOf(made_.values[origin.argument]);
+      return guarded(placed(node.condition),
+                     copy(result, node.dtype, {given, {}, node.dtype, node.dtype}));
     }
     if (node.kind == TraceNode::Kind::Select) {
       std::vector<Branch> branches;
@@ -160,7 +184,7 @@ class Lowering {
       return;
     }
     const bool loads = node.kind == TraceNode::Kind::Load && origin.argument < 0;
-    const bool hasLanes = varies(node, place);
+    const bool hasLanes = varies(place);
     locals_.push_back(
         declare(loads ? origin.memory.dtype : computeType(node.dtype), hasLanes ? lanes_ : 1));
     add(statementOf(place, elementOf(locals_[place])), hasLanes, loads);
@@ -190,6 +214,8 @@ class Lowering {
   Kernel& kernel_;
   const Hook& hook_;
   const HookCode& code_;
+  std::vector<AxisSet> axes_ = axesOfNodes(code_.trace);
+  AxisSet allAxes_ = 0;
   int lanes_;
   Expr lane_;
   std::vector<Expr> index_;

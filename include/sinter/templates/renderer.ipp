@@ -145,8 +145,11 @@ class TemplateRenderer {
     const auto typeOf = [&](BufferId id) { return cudaTypeName(all_.kernel.buffers[id].type); };
     std::vector<std::string> parameters;
     std::vector<std::string> preamble;
-    const std::string inside = made.inside == 1 ? "" : writer.claim("inside");
-    if (!inside.empty()) parameters.push_back("bool " + inside);
+    std::vector<std::string> flags;
+    for (int flag = 0; flag < length(made.inside); ++flag) {
+      flags.push_back(writer.claim(flag == 0 ? "restInside" : "lanesInside"));
+      parameters.push_back("bool " + flags.back());
+    }
     for (const BufferId target : made.targets) {
       const std::string raw = writer.claim("memory");
       parameters.push_back("void* " + raw);
@@ -163,7 +166,8 @@ class TemplateRenderer {
     for (const std::string& index : indices) parameters.push_back("Index " + index);
     return writer.braced(concat("[&](", join(parameters, ", "), ")"), true, [&] {
       for (const std::string& line : preamble) writer.line(line);
-      writer.define(made.inside, inside);
+      for (int flag = 0; flag < length(flags); ++flag)
+        writer.define(made.inside[flag], flags[flag]);
       for (int axis = 0; axis < length(indices); ++axis) {
         const int shift = axis == made.laneAxis ? std::countr_zero(0U + hook.lanes) : 0;
         if (shift > 0) writer.line(concat(indices[axis], " >>= ", shift, ";"));
