@@ -224,6 +224,25 @@ extern "C" __global__ void kernel(const char* a, const char* b, float* y) {
   }
 }
 
+TEST_CASE("a warp multiplies doubles without cutting them") {
+  const Device device = Device::preferred();
+  const Operand a = {DataType::Float64, 16, 4, 2};
+  const Operand b = {DataType::Float64, 8, 4, 3};
+  const std::string code = R"(
+extern "C" __global__ void kernel(const double* a, const double* b, float* y) {
+  const int t = threadIdx.x;
+  const double left[2] = {a[t] + 0x1p40, a[32 + t] + 0x1p40}, less[2] = {-0x1p40, -0x1p40};
+  double d[4] = {1, 1, 1, 1};
+  mmaF64(d, left, b + t);
+  mmaF64(d, less, b + t);
+  for (int i = 0; i < 4; ++i) y[(t / 4 + i / 2 * 8) * 8 + t % 4 * 2 + i % 2] = d[i];
+})";
+  const Buffer y = Buffer::unwritten(device, "y", 16 * 8 * 4);
+  test::runKernel(code, {.block = {32, 1, 1}}, {a.on(device, "a"), b.on(device, "b"), y});
+  CHECK(y.read<float>() == productOf(a, b, 1));
+  test::requireNvrtcAccepts(code);
+}
+
 TEST_CASE("warps with different roles store matrices and meet at named barriers") {
   const Device device = Device::preferred();
   if (!test::hasClusters(device)) return;

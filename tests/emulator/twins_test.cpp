@@ -116,6 +116,8 @@ TEST_CASE("the approximations and conversions of PTX") {
 
 TEST_CASE("index arithmetic") {
   checkRows({
+      {"fromSmallInteger(-32768 * i)", -32768},
+      {"1 / fromSmallInteger(i - 1)", infinity},
       {"floorDiv(-7 * i, 2)", -4},
       {"floorDiv(-8ll * i, 2)", -4},
       {"floorMod(-7 * i, 3ll)", 2},

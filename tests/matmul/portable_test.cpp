@@ -64,6 +64,9 @@ TEST_CASE("portable tiles take each layout, with ragged edges") {
     check(narrow, narrow.y, {Mma, 32, 32, 32, 3});
     Linear wide(form < 2 ? f32 : f64, 37, 43, 19, form, form ^ 1U);
     check(wide, wide.y, {Fma, 32, 32});
+    if (form > 1) continue;
+    Linear doubles(f64, 37, 43, 19, form, form ^ 1U);
+    check(doubles, doubles.y, {Mma, 32, 64});
   }
 }
 

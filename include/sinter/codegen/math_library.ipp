@@ -46,6 +46,11 @@ __device__ __forceinline__ Float8E4M3 toFloat8E4M3(float x) { return {float8Bits
 __device__ __forceinline__ float fromFloat8E5M2(Float8E5M2 x) { return f16BitsToFloat(x.bits << 8); })cuda"},
       {"toFloat8E5M2", R"cuda(
 __device__ __forceinline__ Float8E5M2 toFloat8E5M2(float x) { return {float8Bits<2, 15, 0x7c>(x)}; })cuda"},
+      {"fromSmallInteger", R"cuda(
+// Exact below 2^22. The instruction that converts narrow integers runs at an eighth of the speed.
+__device__ __forceinline__ float fromSmallInteger(int x) {
+  return __uint_as_float(0x4b400000 + x) - 12582912.0f;
+})cuda"},
       {"saturatedInteger", R"cuda(
 // Truncates to an int or a long long, with NaN as 0.
 template <class Integer, class Real>

@@ -134,6 +134,21 @@ __device__ __forceinline__ void mmaTf32(float* d, const unsigned* a, const unsig
                : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 })cuda"},
+      {"mmaF64", R"cuda(
+// The depth is 4: lane 4 * g + k holds rows g and g + 8 of a, and column g of b. Nothing is cut.
+__device__ __forceinline__ void mmaF64(double* d, const double* a, const double* b) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
+               " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3]) : "d"(a[0]), "d"(a[1]), "d"(b[0]));
+#else
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(d[2 * i]), "+d"(d[2 * i + 1]) : "d"(a[i]), "d"(b[0]));
+  }
+#endif
+})cuda"},
       {"roundToTf32", R"cuda(
 // To nearest, with ties away from zero.
 __device__ __forceinline__ unsigned roundToTf32(float x) {

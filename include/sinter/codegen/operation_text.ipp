@@ -136,7 +136,11 @@ SINTER_DECL std::string castText(DataType from, DataType to, const std::string& 
                 ? concat("__float2int_rz(", held, ")")
                 : concat("saturatedInteger<", operation_text::heldName(reached), ">(", held, ")");
   }
-  if (reached != computeType(to)) value = concat("(", operation_text::heldName(to), ")", value);
+  if (isInteger(from) && sizeOf(from) <= 2 && computeType(to) == DataType::Float32) {
+    value = concat("fromSmallInteger(", value, ")");
+  } else if (reached != computeType(to)) {
+    value = concat("(", operation_text::heldName(to), ")", value);
+  }
   const bool exact = from == DataType::Bool || (isInteger(from) && sizeOf(from) < sizeOf(to));
   return exact ? value : loadText(to, storeText(to, value));
 }

@@ -221,6 +221,8 @@ SINTER_DECL std::vector<Hook> allHooks() {
       guarded<&Machine::waitForStores>("__sinterWaitForStores", "void @(unsigned, bool);"),
       guarded<&Machine::multiplyInWarp>("__sinterMma",
                                         "void @(float*, const unsigned*, const unsigned*, int);"),
+      guarded<&Machine::multiplyDoubles>("__sinterMmaF64",
+                                         "void @(double*, const double*, const double*);"),
       guarded<&Machine::loadMatrices>("__sinterLoadMatrices",
                                       "void @(unsigned*, const void*, unsigned, unsigned);"),
       guarded<&Machine::storeMatrices>("__sinterStoreMatrices",

@@ -141,6 +141,7 @@ class Machine {
 
   // machine_products.ipp
   void multiplyInWarp(float* d, const unsigned* a, const unsigned* b, DataType type);
+  void multiplyDoubles(double* d, const double* a, const double* b);
   /// `form` is 1 if they are transposed, plus MayBeUnwritten.
   void loadMatrices(unsigned* to, const void* row, unsigned count, unsigned form);
   void storeMatrices(void* row, const unsigned* from, unsigned count, bool transposed);
@@ -253,7 +254,7 @@ class Machine {
     unsigned mask = 0, sourceLane = 0;
     std::uint64_t value = 0, result = 0;
     std::array<unsigned, 6> given = {};
-    std::array<std::byte, 16> taken = {};
+    std::array<std::byte, 32> taken = {};
   };
 
   struct Warp {

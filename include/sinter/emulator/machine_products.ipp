@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "sinter/emulator/machine.hpp"
 #include "sinter/support/text.hpp"
@@ -81,6 +82,31 @@ SINTER_DECL void Machine::multiplyInWarp(float* d, const unsigned* a, const unsi
   std::memcpy(sums.data(), thread_->taken.data(), sizeof sums);
   access(d, sizeof sums, Writes);
   for (unsigned i = 0; i < 4; ++i) d[i] += sums[i];
+}
+
+SINTER_DECL void Machine::multiplyDoubles(double* d, const double* a, const double* b) {
+  using Sums = std::array<double, 4>;
+  using Factors = std::array<double, 3>;  // of rows g and g + 8, and of column g
+  access(a, 2 * sizeof *a, Reads);
+  access(b, sizeof *b, Reads);
+  thread_->given = std::bit_cast<decltype(Thread::given)>(Factors{a[0], a[1], b[0]});
+  if (convene(WarpOperation::Multiply, static_cast<unsigned>(DataType::Float64))) {
+    Thread* const lanes = thread_ - lane();
+    const auto factors = [&](unsigned g, unsigned k) {
+      return std::bit_cast<Factors>(lanes[4 * g + k].given);
+    };
+    for (unsigned other = 0; other < warpSize; ++other) {
+      Sums sums = {};
+      for (unsigned term = 0; term < 16; ++term) {
+        const unsigned i = term / 4;
+        sums[i] +=
+            factors(other / 4, term % 4)[i / 2] * factors(other % 4 * 2 + i % 2, term % 4)[2];
+      }
+      lanes[other].taken = std::bit_cast<decltype(Thread::taken)>(sums);
+    }
+  }
+  access(d, sizeof(Sums), Writes);
+  std::ranges::transform(std::bit_cast<Sums>(thread_->taken), std::span(d, 4), d, std::plus());
 }
 
 SINTER_DECL void Machine::exchangeMatrices(unsigned count, bool transposed, bool loads) {

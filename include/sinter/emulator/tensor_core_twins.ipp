@@ -83,6 +83,8 @@ __SINTER_UNCHECKED inline void @(float* d, const unsigned* fragment, long a, lon
   mma("mmaBf16", DataType::BFloat16);
   mma("mmaF16", DataType::Float16);
   mma("mmaTf32", DataType::Float32);
+  addTwins(all, "mmaF64", R"twin(
+inline void @(double* d, const double* a, const double* b) { __sinterMmaF64(d, a, b); })twin");
   addTwins(all, "roundToTf32", R"twin(
 inline unsigned @(float x) {
   return x != x ? 0x7fffe000 : (__builtin_bit_cast(unsigned, x) + 0x1000) & 0xffffe000;

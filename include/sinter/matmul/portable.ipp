@@ -61,11 +61,13 @@ class Builder {
     }
     builder_.type("Element", tiling_.element);
     builder_.type("Sum", tiling_.sum);
+    builder_.flag("doubles", tiling_.element == DataType::Float64);
     builder_.flag("tensorCores", tiling_.usesTensorCores);
     builder_.flag("raggedDepth",
                   tiling_.streams && !facts_.divides(tiling_.tileDepth, tiling_.terms));
     builder_.substitute("mma", tiling_.element == DataType::BFloat16  ? "mmaBf16"
                                : tiling_.element == DataType::Float16 ? "mmaF16"
+                               : tiling_.element == DataType::Float64 ? "mmaF64"
                                                                       : "mmaTf32");
     builder_.signature.block[0] = threads;
     builder_.signature.sharedBytes = tiling_.sharedBytes;
@@ -155,7 +157,14 @@ class Builder {
     builder_.type("Stored" + letter, operand.dtype);
     builder_.flag("direct", factor.isDirect);
     builder_.flag("widens", operand.dtype != tiling_.element);
-    builder_.flag("ragged", !facts_.divides(tiling_.lanes, operand.sizes[factor.laneAxis]));
+    const bool ragged = !facts_.divides(tiling_.lanes, operand.sizes[factor.laneAxis]);
+    builder_.flag("ragged", ragged);
+    Names clamped = index;
+    for (int axis = length(product_.batch); axis < length(index); ++axis) {
+      clamped[axis] =
+          concat("(count == 0 ? 0 : ", index[axis], ")", axis == factor.laneAxis ? " + i" : "");
+    }
+    builder_.substitute("clampedIndex", join(clamped, ", "));
     builder_.substitute("X", letter);
     builder_.substitute("operand", std::array{"a", "b", "b2"}[factor.operand]);
     builder_.substitute("widen", "from" + cudaTypeName(operand.dtype));

@@ -24,9 +24,15 @@ class Rules {
         columns_(swap_ ? product.rows : product.columns) {}
 
   MatmulParams choice() const {
-    if (!shouldStream()) return bestTiles();
+    if (!canStream()) return bestTiles();
+    // Asynchronous copies keep more in flight, unless most of a tile's arithmetic would be wasted.
+    const MatmulParams tiled = bestTiles();
     const MatmulParams many = streams(32, 4, 4);
-    return fills(many, 2) ? many : streams(32, 8, 4);
+    if (PortableTiling(product_, tiled).allDirect &&
+        (PortableTiling(product_, many).usesTensorCores || many.tileRows > 4)) {
+      return tiled;
+    }
+    return fills(many, 2) ? many : streams(16, 8, 4);
   }
 
   std::vector<MatmulParams> candidates() const {
@@ -34,7 +40,7 @@ class Rules {
     const auto add = [&](const MatmulParams& params) {
       if (!portableMisfit(product_, params)) addCandidate(list, params);
     };
-    if (shouldStream()) {
+    if (canStream()) {
       for (const int warps : {4, 8}) {
         for (const int vectors : {2, 4}) add(streams(32, warps, vectors));
       }
@@ -61,7 +67,7 @@ class Rules {
  private:
   static constexpr int fewRows = PortableTiling::fewRows;
 
-  bool shouldStream() const {
+  bool canStream() const {
     constexpr int leastDepth = 256;
     if (product_.window ||
         !facts_.holds(allOf({lessEqual(rows_, fewRows), lessEqual(leastDepth, product_.depth)}))) {
@@ -81,7 +87,7 @@ class Rules {
     params.tileRows = tiling.tileRows;
     params.tileColumns = std::max(columns / product_.pairs, 16);
     params.tileDepth = std::max(64 * vectors / sizeOf(tiling.element), 4 * tiling.lanes);
-    return split(params, 16 / warps);
+    return split(params, 1);
   }
 
   int sideFor(const Expr& extent) const {
@@ -98,13 +104,17 @@ class Rules {
     const PortableTiling tiling(product_, params);
     params.tileDepth = tiling.tileDepth;
     params.stages = tiling.stages;
-    return split(params, rows <= 32 ? 4 : 2);
+    return split(params, rows <= 32 && !(tiling.allDirect && tiling.usesTensorCores) ? 8 : 2);
   }
 
   /// Tiles shrink to 64 on a side before their terms are split.
   MatmulParams bestTiles() const {
     int rows = sideFor(rows_);
     int columns = sideFor(columns_);
+    if (!suitsTensorCores(product_) && columns == 128) rows = std::min(rows, 64);
+    if (rows == 16) columns = std::min(columns, 64);
+    if (rows == 16 && suitsTensorCores(product_) && !fills(tiles(rows, columns), 1))
+      columns = std::min(columns, 32);
     while (std::max(rows, columns) > 64 && !fills(tiles(rows, columns), rows <= 32 ? 2 : 1)) {
       (rows > 64 ? rows : columns) /= 2;
     }

@@ -81,8 +81,18 @@ $position
     __align__(16) Stored$X values[Lanes] = {};
 #pragma unroll
     for (int i = 0; i < Lanes; i += $piece) {
+@if !ragged
+      // A branch would keep the next load from starting until this one has been used.
+      @load<$piece, $laneAxis>($operand, values + i, $clampedIndex);
+@else
       if (i + $piece <= count) @load<$piece, $laneAxis>($operand, values + i, $indexOfLane);
+@endif
     }
+@if !ragged
+    unsigned* const words = reinterpret_cast<unsigned*>(values);
+#pragma unroll
+    for (int i = 0; i < sizeof values / 4; ++i) words[i] = count == 0 ? 0 : words[i];
+@endif
 @if raggedPieces
     if (count % $piece != 0) {
 #pragma unroll

@@ -6,6 +6,11 @@
 namespace sinter::detail::portable_text {
 
 inline constexpr std::string_view tiledDeclarations = R"cuda(
+@if doubles
+using Word = double;
+@else
+using Word = unsigned;
+@endif
 // One factor's part of a stage: lines of 16-byte chunks, which trade places so that the same chunk of
 // eight lines lies in all banks. A factor that is not direct waits in registers during a step.
 template <int Rows, bool AlongDepth, bool LinesFirst, bool Direct>
@@ -17,7 +22,8 @@ struct Feed {
   __align__(16) unsigned held[Count][4];
 
   static __device__ __forceinline__ unsigned byteAt(unsigned line, unsigned chunk) {
-    const unsigned turn = Chunks >= 8 ? line % 8 : line * Chunks / 8 % Chunks;
+    // Four lines that are read two chunks at a time also meet in no bank.
+    const unsigned turn = Chunks >= 8 ? line % 4 * 2 + line / 4 % 2 : line * Chunks / 8 % Chunks;
     return (line * Chunks + (chunk ^ turn)) * 16;
   }
   // This thread's i-th chunk.
@@ -38,8 +44,9 @@ struct Feed {
 #pragma unroll
     for (int i = 0; i < Count; ++i) rows[i] = rowOf(first + (AlongDepth ? lineOf(i) : chunkOf(i) * Lanes));
   }
-  template <class Load>
+  template <bool IfDirect, class Load>
   __device__ __forceinline__ void start(Load load, unsigned char* stage, Index k) {
+    if (IfDirect != Direct) return;
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
       void* const to = Direct ? static_cast<void*>(stage + byteAt(lineOf(i), chunkOf(i))) : static_cast<void*>(held[i]);
@@ -56,9 +63,17 @@ struct Feed {
 @if tensorCores
   // A warp's fragments of 16 rows and two chunks: one left operand of an MMA, or two right ones.
   template <bool Right>
-  static __device__ __forceinline__ void read(unsigned* to, const unsigned char* stage, unsigned row,
+  static __device__ __forceinline__ void read(Word* to, const unsigned char* stage, unsigned row,
                                               int slice) {
     const unsigned lane = threadIdx.x % 32;
+    const auto wordAt = [&](unsigned at, unsigned k) {
+      const unsigned along = AlongDepth ? k : at;
+      return *reinterpret_cast<const Word*>(stage + byteAt(AlongDepth ? at : k, along / Lanes) +
+                                            along % Lanes * sizeof(Word));
+    };
+@if doubles
+    for (int i = 0; i < 2; ++i) to[i] = wordAt(row + 8 * i + lane / 4, 4 * slice + lane % 4);
+@else
     const auto rowHalf = [](unsigned matrix) { return Right ? matrix / 2 : matrix % 2; };
     const auto chunk = [&](unsigned matrix) { return 2 * slice + (Right ? matrix % 2 : matrix / 2); };
     if constexpr (AlongDepth) {
@@ -69,12 +84,9 @@ struct Feed {
                                     8 * chunk(lane / 8) * Chunks * 16);
     } else {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const unsigned at = row + 8 * rowHalf(i) + lane / 4;
-        to[i] = *reinterpret_cast<const unsigned*>(stage + byteAt(4 * chunk(i) + lane % 4, at / 4) +
-                                                   at % 4 * 4);
-      }
+      for (int i = 0; i < 4; ++i) to[i] = wordAt(row + 8 * rowHalf(i) + lane / 4, 4 * chunk(i) + lane % 4);
     }
+@endif
   }
 @else
   // Which is the i-th of the `Each` rows of a thread at `place` among those that share the tile.
@@ -112,12 +124,12 @@ constexpr int StageBytes = FeedA::Bytes + Products * FeedB::Bytes;
 
 @if tensorCores
 constexpr int RowsEach = TileRows / WarpRows / 16, ColumnsEach = TileColumns / WarpColumns / 16;
-constexpr int Slices = TileDepth / (2 * Lanes);
+constexpr int Slices = TileDepth / (2 * Lanes), Words = 16 / sizeof(Word);
 
 // A warp's share of one product, in squares of 16.
 template <class Right>
 struct Sums {
-  float values[RowsEach][ColumnsEach][8] = {};
+  Sum values[RowsEach][ColumnsEach][8] = {};
 
   static __device__ __forceinline__ unsigned firstRow() {
     return threadIdx.x / 32 % WarpRows * RowsEach * 16;
@@ -126,7 +138,7 @@ struct Sums {
     return threadIdx.x / 32 / WarpRows % WarpColumns * ColumnsEach * 16;
   }
   struct Left {
-    unsigned words[RowsEach][4];
+    Word words[RowsEach][Words];
     __device__ __forceinline__ Left(const unsigned char* stage, int slice) {
 #pragma unroll
       for (int i = 0; i < RowsEach; ++i) FeedA::read<false>(words[i], stage, firstRow() + 16 * i, slice);
@@ -134,7 +146,7 @@ struct Sums {
   };
   template <class Rows>
   __device__ __forceinline__ void add(const Rows& left, const unsigned char* stage, int slice) {
-    unsigned right[ColumnsEach][4];
+    Word right[ColumnsEach][Words];
 #pragma unroll
     for (int j = 0; j < ColumnsEach; ++j) {
       Right::template read<true>(right[j], stage, firstColumn() + 16 * j, slice);
@@ -143,7 +155,7 @@ struct Sums {
     for (int j = 0; j < 2 * ColumnsEach; ++j) {
 #pragma unroll
       for (int i = 0; i < RowsEach; ++i) {
-        $mma(values[i][j / 2] + j % 2 * 4, left.words[i], right[j / 2] + j % 2 * 2);
+        $mma(values[i][j / 2] + j % 2 * 4, left.words[i], right[j / 2] + j % 2 * Words / 2);
       }
     }
   }
@@ -209,43 +221,61 @@ inline constexpr std::string_view tiledLoop = R"cuda(
   FeedC feedC(rowOfC, firstColumn);
   Sums<FeedC> sumsC;
 @endif
-  // Each round fills the stage that the round before it multiplied. The first ones only fill.
   constexpr int AtB = FeedA::Bytes, AtC = AtB + FeedB::Bytes;
-  unsigned filled = 0;
+  // Past the block's last step there are only zeros, so the main loop needs no branch.
+  const auto termOf = [&](Index step) { return step < steps ? (firstStep + step) * TileDepth : terms; };
+  const auto startLoads = [&](Index k) __attribute__((always_inline)) {
+    feedA.start<false>(loadA, shared, k);
+    feedB.start<false>(loadB, shared, k);
+@if paired
+    feedC.start<false>(loadC, shared, k);
+@endif
+  };
+  const auto startCopies = [&](unsigned char* stage, Index k) __attribute__((always_inline)) {
+    feedA.start<true>(loadA, stage, k);
+    feedB.start<true>(loadB, stage + AtB, k);
+@if paired
+    feedC.start<true>(loadC, stage + AtC, k);
+@endif
+    commitAsyncCopies();
+  };
+  const auto finishLoads = [&](unsigned char* stage) __attribute__((always_inline)) {
+    feedA.finish(stage);
+    feedB.finish(stage + AtB);
+@if paired
+    feedC.finish(stage + AtC);
+@endif
+  };
 #pragma unroll 1
-  for (Index step = 0; step < steps + Stages - 1; ++step) {
+  for (int step = 0; step < Stages - 1; ++step) {
+    startCopies(shared + step * StageBytes, termOf(step));
+    startLoads(termOf(step));
+    finishLoads(shared + step * StageBytes);
+  }
+  // Each step fills the stage that the step before it multiplied.
+  unsigned filled = (Stages - 1) * StageBytes;
+#pragma unroll 1
+  for (Index step = 0; step < steps; ++step) {
     unsigned char* const next = shared + filled;
     filled = filled + StageBytes == Stages * StageBytes ? 0 : filled + StageBytes;
     const unsigned char* const ready = shared + filled;
+    const Index k = termOf(step + Stages - 1);
     waitAsyncCopies<Stages - 2>();
     __syncthreads();
-    if (step < steps) {
-      const Index k = (firstStep + step) * TileDepth;
-      feedA.start(loadA, next, k);
-      feedB.start(loadB, next + AtB, k);
-@if paired
-      feedC.start(loadC, next + AtC, k);
-@endif
-    }
-    commitAsyncCopies();
-    if (step >= Stages - 1) {
+    startLoads(k);
 #pragma unroll
-      for (int slice = 0; slice < Slices; ++slice) {
-        const Sums<FeedB>::Left left(ready, slice);
-        sumsB.add(left, ready + AtB, slice);
+    for (int slice = 0; slice < Slices; ++slice) {
+      const Sums<FeedB>::Left left(ready, slice);
+      if (slice == 0 && Stages == 2) startCopies(next, k);
+      sumsB.add(left, ready + AtB, slice);
 @if paired
-        sumsC.add(left, ready + AtC, slice);
+      sumsC.add(left, ready + AtC, slice);
 @endif
-      }
+      if (slice == 0 && Stages > 2) startCopies(next, k);
     }
-    if (step < steps) {
-      feedA.finish(next);
-      feedB.finish(next + AtB);
-@if paired
-      feedC.finish(next + AtC);
-@endif
-    }
+    finishLoads(next);
   }
+  waitAsyncCopies<0>();
   __syncthreads();
   sumsB.stage(staged, 0);
 @if paired

@@ -79,7 +79,7 @@ SINTER_DECL std::optional<std::string> rowsMisfit(const Product& product,
 SINTER_DECL std::optional<std::string> tilesMisfit(const Product& product,
                                                    const MatmulParams& params) {
   if (params.kernel == MatmulKernel::Mma && !suitsTensorCores(product)) {
-    return concat("tensor cores do not multiply ", toString(product.operand(0).dtype), " exactly");
+    return "tensor cores do not multiply Float32 exactly";
   }
   if (!isPowerOfTwoIn(params.tileRows, 16, 256) || !isPowerOfTwoIn(params.tileColumns, 16, 256)) {
     return "a tile's sides must be powers of two from 16 to 256";
@@ -93,7 +93,7 @@ SINTER_DECL std::optional<std::string> tilesMisfit(const Product& product,
 }  // namespace portable_tilings
 
 SINTER_DECL bool suitsTensorCores(const Product& product) {
-  return isNarrowFloat(product.operand(0).dtype) || product.tf32;
+  return product.operand(0).dtype != DataType::Float32 || product.tf32;
 }
 
 SINTER_DECL PortableTiling::PortableTiling(const Product& product, const MatmulParams& params)
@@ -107,6 +107,7 @@ SINTER_DECL PortableTiling::PortableTiling(const Product& product, const MatmulP
   Facts& facts = product.facts;
   const DataType type = product.operand(0).dtype;
   sum = computeType(type);
+  if (streams && type == DataType::Float64) usesTensorCores = false;
   // Float16 holds both Float8 types exactly.
   element = !usesTensorCores ? sum : sizeOf(type) == 1 ? DataType::Float16 : type;
   lanes = portable_tilings::vectorBytes / sizeOf(element);
@@ -164,20 +165,25 @@ SINTER_DECL void PortableTiling::shapeStreams(const Product& product, const Matm
 
 SINTER_DECL void PortableTiling::shapeTiles(const Product& product, const MatmulParams& params) {
   constexpr int reservedBytes = 1024;
-  const int sums = tileRows * tileColumns * product.pairs;
+  const int registers = tileRows * tileColumns * product.pairs * sizeOf(sum) / 4;  // for its sums
   // Factors that wait in registers leave room for only half as many sums.
-  const bool isLean = allDirect && usesTensorCores;
-  const int warps = sums >= (isLean ? 128 * 256 : 128 * 128) ? 8 : 4;
+  const int warps = registers >= (allDirect ? 128 * 256 : 128 * 128) ? 8 : 4;
   warpRows = usesTensorCores ? std::max(tileRows / 64, std::min(tileRows / 16, 2))
                              : std::max(tileRows / 32, 1);
   warpColumns = std::clamp(warps / warpRows, 1, tileColumns / 16);
-  residentBlocks = warps == 8 && sums * sizeOf(sum) <= 128 * 128 * 4 ? 2 : 1;
+  residentBlocks = usesTensorCores && warps == 8 && registers <= 128 * 128 ? 2 : 1;
   const auto shape = [&](int depthBytes, int stageCount) {
     tileDepth = params.tileDepth != 0 ? params.tileDepth : depthBytes / sizeOf(element);
     stages = params.stages != 0 ? params.stages : allDirect ? stageCount : 2;
     countSharedBytes(product.pairs);
   };
-  shape(isLean || tileRows <= 32 ? 128 : 64, isLean && sums >= 128 * 128 ? 3 : 4);
+  if (allDirect && usesTensorCores) {
+    shape(tileRows <= 16 ? 256 : 128, registers >= 128 * 128 ? 3 : 4);
+  } else {
+    shape(tileRows <= 32 || sum == DataType::Float64 ? 128 : 64, 4);
+  }
+  if (2 * (sharedBytes + reservedBytes) > product.problem.target.sharedBytesPerSm && tileRows <= 16)
+    shape(128, 4);
   if (2 * (sharedBytes + reservedBytes) > product.problem.target.sharedBytesPerSm) shape(64, 4);
 }
 
