@@ -98,7 +98,7 @@ def prepare(library: Library, jobs: list[tuple[str, int]], options: argparse.Nam
     process builds each in its turn, so that the fault stays with its row."""
     import peers
 
-    if options.one_by_one or options.resume:
+    if options.one_by_one:
         return
     with library.preparing(jobs), contextlib.suppress(RuntimeError):
         peers.start_up()
@@ -153,7 +153,7 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
         import torch
         import warm
 
-        prepare(library, [(row.text, AUTOMATIC) for row in rows], options)
+        prepare(library, [(row.text, AUTOMATIC) for row in rows[options.resume :]], options)
     if not options.resume:
         note(f"PyTorch {torch.__version__}" if chosen else "no peers, so outputs are not checked")
         if compiled := [peer for peer in chosen if peer.startswith(("inductor", "flex"))]:
@@ -203,7 +203,8 @@ def time_candidates(library: Library, rows: list[Row], options: argparse.Namespa
         with ThreadPoolExecutor() as pool:
             lists = pool.map(lambda row: library.plan(row.text, True).splitlines(), rows)
             listed = dict(zip(rows, lists, strict=True))
-        prepare(library, [(r.text, k) for r in rows for k in range(len(listed[r]))], options)
+        left = rows[options.resume :]
+        prepare(library, [(r.text, k) for r in left for k in range(len(listed[r]))], options)
     if not options.resume:
         emit("workload", "sinter_us", "parameters", "note")
 

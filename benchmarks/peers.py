@@ -1,5 +1,6 @@
 """Checks sinter against PyTorch, and times both by one timer on the same tensors."""
 
+import functools
 import importlib
 import math
 import statistics
@@ -40,6 +41,9 @@ SINGLE_NUMBER_DRAWS, VARIANCE_MEAN = 16, 10_000
 
 # A row with more operations for each byte is far from copy speed, and is timed without the copy.
 MEMORY_BOUND_FLOPS = 300
+
+# A candidate whose one call takes this many times the first's, and this long, is not timed again.
+HOPELESS_RATIO, HOPELESS_MICROSECONDS = 3, 1000
 
 # As in timer.cpp.
 REPLAYS, WARM_UP_REPLAYS, LEAST_CALLS, MOST_SETS = 12, 3, 10, 512
@@ -160,6 +164,16 @@ def error_draws(kind: str, specs: list[Spec], outputs: Sequence[Tensor]) -> list
     return draws
 
 
+def microseconds_of(queue: Callable[[], object]) -> float:
+    start = torch.cuda.Event(enable_timing=True)
+    end = torch.cuda.Event(enable_timing=True)
+    start.record()
+    queue()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) * 1e3
+
+
 class Recorder:
     """Records the columns of one row. They take turns, so they share the memory of their outputs."""
 
@@ -189,13 +203,7 @@ class Recording:
     calls: list[list[Tensor]]  # the inputs of each
 
     def microseconds(self) -> float:
-        start = torch.cuda.Event(enable_timing=True)
-        end = torch.cuda.Event(enable_timing=True)
-        start.record()
-        self.graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) * 1e3 / len(self.calls)
+        return microseconds_of(self.graph.replay) / len(self.calls)
 
 
 def time_together(recordings: dict[str, Recording], replays: int = REPLAYS) -> dict[str, float]:
@@ -295,16 +303,23 @@ def measure_candidates(
     with ExitStack() as sessions:
         by_peers = record_peers(recorder, row, peers)
         recordings = dict(by_peers)
+        once: dict[str, float] = {}
         for place in range(len(candidates)):
             try:
                 sinter = sessions.enter_context(make_sinter(library, row, outputs, place))
-                recordings[str(place)] = recorder.record(sinter)
+                sinter(*first)  # PyTorch then has memory for the outputs at hand.
+                once[str(place)] = microseconds_of(functools.partial(sinter, *first))
+                hopeless = max(HOPELESS_RATIO * once.get("0", math.inf), HOPELESS_MICROSECONDS)
+                if once[str(place)] > hopeless:
+                    notes[place] = "one call"
+                else:
+                    recordings[str(place)] = recorder.record(sinter)
                 checked(sinter(*first, poison=True))
             except MismatchError as error:
                 notes[place] = f"WRONG: {error}"
             except SinterError as error:
                 notes[place] = " ".join(str(error).split())[:500]
-        times = time_together(recordings, replays)
+        times = once | time_together(recordings, replays)
     return [(times[name], name.removesuffix("_us"), "peer") for name in by_peers] + [
         (times.get(str(place), math.nan), parameters, notes[place])
         for place, parameters in enumerate(candidates)
