@@ -11,6 +11,7 @@
 #include "sinter/exec/inspect_text.ipp"
 #include "sinter/exec/launch_account.ipp"
 #include "sinter/exec/library_launch.ipp"
+#include "sinter/exec/matmul_candidates.ipp"
 #include "sinter/exec/overlap.ipp"
 #include "sinter/exec/plan.ipp"
 #include "sinter/exec/planning.ipp"

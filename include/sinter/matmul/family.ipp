@@ -6,6 +6,7 @@
 #include "sinter/matmul/family.hpp"
 #include "sinter/matmul/hopper.hpp"
 #include "sinter/matmul/library.hpp"
+#include "sinter/matmul/listing.hpp"
 #include "sinter/matmul/portable.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/schedulers/trial.hpp"
@@ -83,9 +84,16 @@ SINTER_DECL std::vector<MatmulParams> candidates(const Product& product) {
 }
 
 SINTER_DECL MatmulParams choose(const Product& product) {
-  if (product.forced != nullptr) return *product.forced;
-  const MatmulParams chosen =
-      hopperRefusal(product) ? portableChoice(product) : hopperChoice(product);
+  const MatmulParams chosen = product.forced != nullptr ? *product.forced
+                              : hopperRefusal(product)  ? portableChoice(product)
+                                                        : hopperChoice(product);
+  if (MatmulListing* listing = MatmulListing::current();
+      listing != nullptr && listing->candidates.empty()) {
+    listing->candidates = {chosen};
+    for (const MatmulParams& params : candidates(product))
+      addCandidate(listing->candidates, params);
+  }
+  if (product.forced != nullptr) return chosen;
   return Trial::pick(chosen, [&] { return candidates(product); });
 }
 

@@ -49,6 +49,7 @@ class Writer {
 
  private:
   static constexpr int warpgroup = 128;
+  static constexpr int warpRows = 16;
 
   void describeLaunch() {
     constexpr int barrierBytes = 16;
@@ -80,6 +81,8 @@ class Writer {
         {"consumerRegisters", isFull ? 240 : 232},
     };
     for (const auto& [name, value] : constants) builder_.constant(name, value);
+    const Expr& tall = params_.swap ? product_.columns : product_.rows;
+    builder_.index("lastTall", maxOf(0, roundUp(tall, warpRows) - tiling_.tall));
     builder_.index("depthSteps", tiling_.depthSteps);
     builder_.index("tallTiles", tiling_.tallTiles);
     builder_.index("wideTiles", tiling_.wideTiles);
@@ -230,7 +233,6 @@ class Writer {
   }
 
   void describeTileStores() {
-    constexpr int warpRows = 16;
     const TemplateResult& result = product_.result();
     std::vector<std::string> packed;
     std::vector<std::string> lines;

@@ -1,7 +1,9 @@
-// Chooses the parameters of the kernel of sm_90a, by a model of its time in cycles.
+// Chooses the parameters of the kernel of sm_90a, by a model of its time in cycles. The model's
+// constants are fitted to the candidates of the benchmarks' shapes.
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "sinter/matmul/hopper.hpp"
 #include "sinter/schedulers/reflection.hpp"
@@ -11,7 +13,14 @@ namespace sinter::detail {
 namespace hopper_rules {
 
 inline constexpr int mostSwappedRows = 64;
-inline constexpr int mostCandidates = 24;
+inline constexpr int mostCandidates = 16;
+
+// What one SM moves in a cycle.
+inline constexpr int productsOfStage = 32;  // elements of a tile, over one stage's depth
+inline constexpr int bytesFromL2 = 60;
+inline constexpr int bytesIntoShared = 72;
+inline constexpr int bytesFromMemory = 16;
+inline constexpr int epilogueInstructions = 128;
 
 SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
   std::vector<MatmulParams> all;
@@ -20,7 +29,6 @@ SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
     if (!hopperMisfit(product, params)) addCandidate(all, params);
   };
   const auto addSplits = [&](MatmulParams params) {
-    add(params);
     params.splitK = product.problem.target.smCount;
     add(params);
     params.splitK = 1;
@@ -30,21 +38,26 @@ SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
   if (!product.window && product.facts.holds(lessEqual(product.rows, mostSwappedRows))) {
     const int least = isTransposed(product, 0) ? mostSwappedRows : 16;
     const auto rows = product.facts.powerOfTwoAbove(product.rows, least, mostSwappedRows);
-    for (const int columns : {128, 64}) {
-      addSplits({.tileRows = static_cast<int>(rows), .tileColumns = columns, .swap = true});
+    for (const int columns : {64, 128}) {
+      const MatmulParams params{
+          .tileRows = static_cast<int>(rows), .tileColumns = columns, .swap = true};
+      add(params);
+      addSplits(params);
     }
     return all;
   }
-  constexpr std::pair<int, int> shapes[] = {{128, 256}, {256, 128}, {128, 224}, {128, 192},
-                                            {128, 160}, {128, 128}, {256, 64},  {128, 96},
-                                            {128, 64},  {64, 128},  {64, 64}};
+  constexpr std::pair<int, int> shapes[] = {{128, 256}, {128, 224}, {128, 192},
+                                            {128, 160}, {128, 128}, {128, 96},
+                                            {64, 128},  {128, 64},  {64, 64}};
   for (const int cluster : {2, 1}) {
     for (const auto& [rows, columns] : shapes) {
       MatmulParams params{
           .tileRows = rows, .tileColumns = columns / product.pairs, .cluster = cluster};
-      columns % 64 == 0 && columns != 192 ? addSplits(params) : add(params);
+      add(params);
+      if (columns % 64 != 0) continue;
+      if (columns != 192 && rows * columns > 64 * 64) addSplits(params);
       params.pingPong = true;
-      if (columns % 64 == 0) add(params);
+      add(params);
     }
   }
   return all;
@@ -52,33 +65,71 @@ SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
 
 /// About how many instructions the epilogue takes for each element.
 SINTER_DECL int epilogueWork(const HookCode& code) {
+  constexpr int transcendental = 16;
   int work = 2 * length(code.results);
   for (const TraceNode& node : code.trace) {
-    work += node.op >= Op::Reciprocal && node.op <= Op::GeluTanhBackward ? 16 : 1;
+    work += node.op >= Op::Reciprocal && node.op <= Op::GeluTanhBackward ? transcendental : 1;
   }
   return work;
 }
 
-SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params) {
+SINTER_DECL int stepCycles(const Product& product, const MatmulParams& params,
+                           const HopperTiling& tiling) {
+  constexpr int loneWarpgroup = 40;
+  const int tallBytes = tiling.tall * HopperTiling::rowBytes;
+  const int loaded = tallBytes + (tiling.stageBytes - tallBytes) / params.cluster;
+  const int cycles = std::max({tiling.tall * tiling.wide * product.pairs / productsOfStage,
+                               loaded / bytesFromL2, tiling.stageBytes / bytesIntoShared});
+  return cycles + loaded / 2000 + (tiling.tall == 64 && !params.swap ? loneWarpgroup : 0);
+}
+
+/// In percent: what the rates above do not explain.
+SINTER_DECL int slowness(const Product& product, const MatmulParams& params,
+                         const HopperTiling& tiling) {
+  constexpr int longEpilogue = 10;
+  constexpr int roomyAccumulators = 160;
+  if (product.window && params.cluster > 1) return 110;
+  if (params.swap && tiling.tall > 64) return 125;
+  const bool isCramped =
+      tiling.accumulators > roomyAccumulators && epilogueWork(product.result().code) > longEpilogue;
+  return isCramped ? 115 : 100;
+}
+
+SINTER_DECL Expr memoryCycles(const Product& product) {
+  Expr elements = product.batches * product.rows * product.columns;
+  for (int place = 0; place <= product.pairs; ++place) {
+    const TemplateOperand& operand = product.operand(place);
+    std::vector<Expr> distinct;
+    for (int axis = 0; axis < length(operand.sizes); ++axis) {
+      if (operand.layout->strides[axis] != 0) distinct.push_back(operand.sizes[axis]);
+    }
+    elements = elements + productOf(distinct);
+  }
+  return floorDiv(elements * sizeOf(product.operand(0).dtype),
+                  bytesFromMemory * product.problem.target.smCount);
+}
+
+SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, const Expr& memory) {
+  constexpr int tileStart = 150;
+  constexpr int clusterStart = 400;
+  constexpr int exchangeStart = 5000;
   const HopperTiling tiling(product, params);
-  const int area = params.tileRows * params.tileColumns;
-  const int loadedBytes =
-      tiling.stageBytes -
-      (tiling.stageBytes - tiling.tall * HopperTiling::rowBytes) * (params.cluster - 1) / 2;
-  const int multiply = area * product.pairs / 32;
-  const int step = std::max(multiply, loadedBytes / 48) + loadedBytes / 400 + 20;
-  const int epilogue =
-      area * epilogueWork(product.result().code) / 128 * (tiling.chunk > 0 ? 1 : 2) + 300;
+  const int area = tiling.tall * tiling.wide;
+  const int step = stepCycles(product, params, tiling);
+  const int work = epilogueWork(product.result().code) + (tiling.chunk > 0 ? 0 : 4);
+  const int epilogue = area * work / epilogueInstructions + tileStart;
   const Expr waves = ceilDiv(tiling.wholeTiles, tiling.units);
   const Expr main = tiling.depthSteps * step;
-  Expr time =
-      params.pingPong ? waves * maxOf(main, epilogue) + 2 * epilogue : waves * (main + epilogue);
+  Expr time = params.pingPong ? waves * maxOf(main, epilogue * 3 / 2) + epilogue
+                              : waves * (main + epilogue);
+  int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
-    const int exchange = area * product.pairs / 4 * (params.streamK ? 2 : 1);
-    time = time + ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers) * step +
-           exchange + 4000;
+    time = time + ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers) * step;
+    fixed += exchangeStart + area * product.pairs * (params.streamK ? 4 : 2) / 5;
   }
-  return time + (params.cluster - 1) * 500;
+  // Of the two limits, the nearer hides most of the other.
+  const Expr both = maxOf(time, memory) * 7 + time + memory;
+  return floorDiv(both * slowness(product, params, tiling), 800) + fixed;
 }
 
 struct Ranked {
@@ -88,9 +139,10 @@ struct Ranked {
 };
 
 SINTER_DECL std::vector<Ranked> ranking(const Product& product) {
+  const Expr memory = memoryCycles(product);
   std::vector<Ranked> ranked;
   for (const MatmulParams& params : tilings(product)) {
-    const Expr time = cycles(product, params);
+    const Expr time = cycles(product, params, memory);
     ranked.push_back({params, time, product.facts.peek(time)});
   }
   stableSort(ranked, {}, &Ranked::now);
@@ -101,17 +153,21 @@ SINTER_DECL std::vector<Ranked> ranking(const Product& product) {
 
 SINTER_DECL MatmulParams hopperChoice(const Product& product) {
   const std::vector<hopper_rules::Ranked> ranked = hopper_rules::ranking(product);
-  // The variant serves other sizes for as long as no rival is clearly better.
+  // The variant serves other sizes for as long as no rival promises to be 3% faster.
   Expr least = ranked.at(0).cycles;
   for (const hopper_rules::Ranked& rival : ranked) least = minOf(least, rival.cycles);
-  product.facts.holds(lessEqual(ranked[0].cycles * 20, least * 21));
+  product.facts.holds(lessEqual(ranked[0].cycles * 100, least * 103));
   return ranked[0].params;
 }
 
 SINTER_DECL std::vector<MatmulParams> hopperCandidates(const Product& product) {
   std::vector<MatmulParams> candidates;
+  const auto hasStreamK = [&] { return std::ranges::any_of(candidates, &MatmulParams::streamK); };
   for (const hopper_rules::Ranked& each : hopper_rules::ranking(product)) {
-    if (length(candidates) < hopper_rules::mostCandidates) candidates.push_back(each.params);
+    if (length(candidates) < hopper_rules::mostCandidates ||
+        (each.params.streamK && !hasStreamK())) {
+      candidates.push_back(each.params);
+    }
   }
   return candidates;
 }

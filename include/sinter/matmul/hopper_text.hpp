@@ -27,9 +27,10 @@ struct Ring {
   }
 };
 
-// Steps [begin, end) of the tile whose first element is at (tall, wide).
+// Steps [begin, end) of the tile whose first element is at (tall, wide). A copy is slow over rows
+// that do not exist, so the last tile starts early, and its rows before `fresh` are not stored.
 struct Item {
-  int batch, tall, wide, begin, end;
+  int batch, tall, fresh, wide, begin, end;
 };
 
 @signature {
@@ -65,7 +66,8 @@ struct Item {
     const unsigned height = minIndex(band, int(tallTiles - bandNumber * band));
     const unsigned across = inBand / height, down = bandNumber * band + inBand - across * height;
     const int wide = bandNumber % 2 == 0 ? across : wideTiles - 1 - across;
-    return Item{int(batch), int(down * cluster + rank) * tileTall, wide * tileWide, begin, end};
+    const int fresh = (down * cluster + rank) * tileTall;
+    return Item{int(batch), minIndex(fresh, int(lastTall)), fresh, wide * tileWide, begin, end};
   };
 @if shares
   const long long sharedSteps = (long long)sharedTiles * depthSteps;
@@ -242,6 +244,7 @@ $loads
       for (int block = 0; block < blocks; ++block) {
         const float* const own = sums + block * (accumulators / blocks);
         const int top = item.tall + (firstBlock + block) * 64 + warp % 4 * 16;
+        if (top < item.fresh) continue;
 @if staged
         // Each warp sends its own 16 rows, so that no warp waits for another.
 #pragma unroll
@@ -327,7 +330,7 @@ $tileStores
           const int own = line + t * consumers * 4;
           const int writer = own % (consumers * 4), four = own / (consumers * 4);
           const int tall = (writer / 4 * blocks + four / perBlock) * 64 + writer % 4 * 16 + lane / 4;
-          if (own >= endLine) continue;
+          if (own >= endLine || item.tall + tall < item.fresh) continue;
           storeFour(totals[t][0], totals[t][paired], item.batch, item.tall + tall,
                     item.wide + four % perBlock * 8 + lane % 4 * 2);
         }

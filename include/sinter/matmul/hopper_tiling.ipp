@@ -39,16 +39,13 @@ SINTER_DECL bool suitsIm2col(const Product& product) {
 SINTER_DECL bool suitsTileStores(const Product& product) {
   const TemplateResult& result = product.result();
   const int stores = length(result.code.results);
-  if (stores > mostStagedStores || !product.facts.divides(2, product.columns)) return false;
+  // A tile store writes whole 16 bytes, which must not belong to a neighbouring slice.
+  if (stores > mostStagedStores || !product.facts.divides(8, product.columns)) return false;
   for (int store = 0; store < stores; ++store) {
     const DataType type = result.code.results[store].memory.dtype;
     const std::optional<Layout> layout = result.layoutOf(store);
     if (!layout || sizeOf(type) != 2) return false;
-    // A tile store writes whole 16 bytes, which must not belong to a neighbouring slice.
-    if (!isPacked(product.facts, *layout, result.sizes, type, product.columnAxis()) ||
-        !product.facts.divides(8, product.columns)) {
-      return false;
-    }
+    if (!isPacked(product.facts, *layout, result.sizes, type, product.columnAxis())) return false;
     if (!product.window) continue;
     const std::vector<Expr>& sizes = result.sizes;
     Expr stride;

@@ -2,8 +2,11 @@
 
 #include <iosfwd>
 #include <string>
+#include <vector>
 
-#include "sinter/dsl/tensor_view.hpp"
+#include "sinter/dsl/fusion.hpp"
+#include "sinter/kernel/target.hpp"
+#include "sinter/runtime/argument.hpp"
 
 namespace sinter {
 
@@ -34,6 +37,15 @@ struct MatmulParams {
 };
 std::string toString(const MatmulParams& params);
 std::ostream& operator<<(std::ostream& out, const MatmulParams& params);
+
+/// The parameters that the fusion's first matmul or convolution gets for such arguments.
+MatmulParams matmulParams(const Fusion& fusion, const std::vector<ArgumentSpec>& arguments,
+                          const Target& target, Location where = Location::current());
+/// Those, then others that are worth timing.
+std::vector<MatmulParams> matmulCandidates(const Fusion& fusion,
+                                           const std::vector<ArgumentSpec>& arguments,
+                                           const Target& target,
+                                           Location where = Location::current());
 
 /// Makes every matmul and convolution that `result` depends on take `params`. The rest of the
 /// fusion is still planned automatically. A call that they do not suit is a ScheduleError.

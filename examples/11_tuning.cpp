@@ -1,4 +1,4 @@
-// Lesson 8. A hand schedule has numbers in it that only a measurement can choose. Put them in a
+// Lesson 11. A hand schedule has numbers in it that only a measurement can choose. Put them in a
 // struct, list the candidates, and let the tuner time each one.
 #include <iostream>
 #include <sinter/harness.hpp>
