@@ -20,6 +20,7 @@ inline constexpr int longestPrologue = 8;
 inline constexpr int mostFusedUses = 512;
 /// Below these, a pass that packs an operand costs more than slow loads do.
 inline constexpr int leastPackedUses = 64;
+inline constexpr int leastPackedChannels = 16;
 inline constexpr std::int64_t leastPackedTerms = std::int64_t{1} << 27;
 
 SINTER_DECL Expr termsOf(const Product& product) {
@@ -56,7 +57,7 @@ SINTER_DECL bool isWorthPacking(const Product& product, int place) {
   if (product.forced != nullptr || !facts.holds(lessEqual(leastPackedTerms, termsOf(product))))
     return false;
   if (code.operations() > 0) return facts.holds(less(mostFusedUses, uses));
-  if (product.window) return hopperSuitsSizes(product);
+  if (product.window) return facts.holds(lessEqual(leastPackedChannels, product.window->channels));
   return facts.holds(lessEqual(leastPackedUses, uses));
 }
 

@@ -75,12 +75,14 @@ SINTER_DECL int epilogueWork(const HookCode& code) {
 
 SINTER_DECL int stepCycles(const Product& product, const MatmulParams& params,
                            const HopperTiling& tiling) {
+  constexpr int handOver = 36;
   constexpr int loneWarpgroup = 40;
   const int tallBytes = tiling.tall * HopperTiling::rowBytes;
   const int loaded = tallBytes + (tiling.stageBytes - tallBytes) / params.cluster;
   const int cycles = std::max({tiling.tall * tiling.wide * product.pairs / productsOfStage,
                                loaded / bytesFromL2, tiling.stageBytes / bytesIntoShared});
-  return cycles + loaded / 2000 + (tiling.tall == 64 && !params.swap ? loneWarpgroup : 0);
+  return cycles + handOver + loaded / 4000 +
+         (tiling.tall == 64 && !params.swap ? loneWarpgroup : 0);
 }
 
 /// In percent: what the rates above do not explain.
@@ -112,7 +114,7 @@ SINTER_DECL Expr memoryCycles(const Product& product) {
 SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, const Expr& memory) {
   constexpr int tileStart = 150;
   constexpr int clusterStart = 400;
-  constexpr int exchangeStart = 5000;
+  constexpr int exchangeStart = 4000;
   const HopperTiling tiling(product, params);
   const int area = tiling.tall * tiling.wide;
   const int step = stepCycles(product, params, tiling);
@@ -125,11 +127,11 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
   int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
     time = time + ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers) * step;
-    fixed += exchangeStart + area * product.pairs * (params.streamK ? 4 : 2) / 5;
+    fixed += exchangeStart + area * product.pairs * (params.streamK ? 4 : 2) / 6;
   }
-  // Of the two limits, the nearer hides most of the other.
-  const Expr both = maxOf(time, memory) * 7 + time + memory;
-  return floorDiv(both * slowness(product, params, tiling), 800) + fixed;
+  // The greater of the two limits hides most of the other.
+  const Expr both = maxOf(time, memory) * 3 + time + memory;
+  return floorDiv(both * slowness(product, params, tiling), 400) + fixed;
 }
 
 struct Ranked {

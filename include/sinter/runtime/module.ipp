@@ -17,6 +17,8 @@ namespace modules {
 inline constexpr int sharedBytesWithoutOptIn = 48 * 1024;
 inline constexpr int portableClusterSize = 8;
 inline constexpr int firstToCaptureDependentLaunches = 12030;
+/// Earlier drivers may take the two attributes together too, but have not been tried.
+inline constexpr int firstToStartCooperativeEarly = 13000;
 
 SINTER_DECL int attribute(CUfunction function, CUfunction_attribute which) {
   int value = 0;
@@ -55,9 +57,10 @@ class DriverLaunch {
       cluster.y = cluster.z = 1;
     }
     if (launch.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
-    // Starting late is always right. A cooperative grid needs the whole device to start.
-    if (launch.dependent && !launch.cooperative &&
-        (!captured || cuda::driver().release >= firstToCaptureDependentLaunches)) {
+    // Starting late is always right.
+    const int release = cuda::driver().release;
+    if (launch.dependent && (!launch.cooperative || release >= firstToStartCooperativeEarly) &&
+        (!captured || release >= firstToCaptureDependentLaunches)) {
       add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
           .programmaticStreamSerializationAllowed = 1;
     }
