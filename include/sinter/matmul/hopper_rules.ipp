@@ -127,7 +127,9 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
   int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
     time = time + ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers) * step;
-    fixed += exchangeStart + area * product.pairs * (params.streamK ? 4 : 2) / 6;
+    // The parts of the largest tiles crowd the operands out of L2.
+    const int sums = area * product.pairs;
+    fixed += exchangeStart + std::max(sums / 5, sums / 2 - 4900) * (params.streamK ? 2 : 1);
   }
   // The greater of the two limits hides most of the other.
   const Expr both = maxOf(time, memory) * 3 + time + memory;
