@@ -20,6 +20,7 @@ inline constexpr int productsOfStage = 32;  // elements of a tile, over one stag
 inline constexpr int bytesFromL2 = 60;
 inline constexpr int bytesIntoShared = 72;
 inline constexpr int bytesFromMemory = 16;
+inline constexpr int bytesBesideMemory = 100;  // from L2, which memory must fill meanwhile
 inline constexpr int epilogueInstructions = 128;
 
 SINTER_DECL std::vector<MatmulParams> tilings(const Product& product) {
@@ -73,15 +74,20 @@ SINTER_DECL int epilogueWork(const HookCode& code) {
   return work;
 }
 
+/// What a block asks L2 for in each step.
+SINTER_DECL int loadedBytes(const MatmulParams& params, const HopperTiling& tiling) {
+  const int tallBytes = tiling.tall * HopperTiling::rowBytes;
+  return tallBytes + (tiling.stageBytes - tallBytes) / params.cluster;
+}
+
 SINTER_DECL int stepCycles(const Product& product, const MatmulParams& params,
                            const HopperTiling& tiling) {
-  constexpr int handOver = 36;
+  constexpr int handOver = 16;
   constexpr int loneWarpgroup = 40;
-  const int tallBytes = tiling.tall * HopperTiling::rowBytes;
-  const int loaded = tallBytes + (tiling.stageBytes - tallBytes) / params.cluster;
+  const int loaded = loadedBytes(params, tiling);
   const int cycles = std::max({tiling.tall * tiling.wide * product.pairs / productsOfStage,
                                loaded / bytesFromL2, tiling.stageBytes / bytesIntoShared});
-  return cycles + handOver + loaded / 4000 +
+  return cycles + handOver + loaded / 2000 +
          (tiling.tall == 64 && !params.swap ? loneWarpgroup : 0);
 }
 
@@ -113,8 +119,8 @@ SINTER_DECL Expr memoryCycles(const Product& product) {
 
 SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, const Expr& memory) {
   constexpr int tileStart = 150;
-  constexpr int clusterStart = 400;
-  constexpr int exchangeStart = 4000;
+  constexpr int clusterStart = 200;
+  constexpr int exchangeStart = 6000;
   const HopperTiling tiling(product, params);
   const int area = tiling.tall * tiling.wide;
   const int step = stepCycles(product, params, tiling);
@@ -124,16 +130,19 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
   const Expr main = tiling.depthSteps * step;
   Expr time = params.pingPong ? waves * maxOf(main, epilogue * 3 / 2) + epilogue
                               : waves * (main + epilogue);
+  Expr steps = waves * tiling.depthSteps;
   int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
-    time = time + ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers) * step;
-    // The parts of the largest tiles crowd the operands out of L2.
-    const int sums = area * product.pairs;
-    fixed += exchangeStart + std::max(sums / 5, sums / 2 - 4900) * (params.streamK ? 2 : 1);
+    const Expr shared = ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers);
+    time = time + shared * step;
+    steps = steps + shared;
+    fixed += exchangeStart + area * product.pairs / 3 * (params.streamK ? 2 : 1);
   }
+  const Expr traffic =
+      memory + steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
   // The greater of the two limits hides most of the other.
-  const Expr both = maxOf(time, memory) * 3 + time + memory;
-  return floorDiv(both * slowness(product, params, tiling), 400) + fixed;
+  const Expr both = maxOf(time, traffic) * 15 + time + traffic;
+  return floorDiv(both * slowness(product, params, tiling), 1600) + fixed;
 }
 
 struct Ranked {
