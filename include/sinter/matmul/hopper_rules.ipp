@@ -138,8 +138,8 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
     steps = steps + shared;
     fixed += exchangeStart + area * product.pairs / 3 * (params.streamK ? 2 : 1);
   }
-  const Expr traffic =
-      memory + steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
+  const Expr traffic = memory + (params.pingPong ? 0 : waves * epilogue) +
+                       steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
   // The greater of the two limits hides most of the other.
   const Expr both = maxOf(time, traffic) * 15 + time + traffic;
   return floorDiv(both * slowness(product, params, tiling), 1600) + fixed;
