@@ -107,12 +107,10 @@ SINTER_DECL bool LoopFrame::stepBack(TermId term) {
   if (!known_.contains(terms[other].exact)) return false;
   const Expr inner = known_.at(terms[other].exact);
   const Expr extent = terms.extentOf(other);
-  const Expr whole = index * extent + inner;
+  const auto& [whole, guard] = loops_.undoSplit(term, index, inner);
   parts_[{whole, extent}] = {index, inner};
   wholes_[{index, inner, extent}] = whole;
-  const bool divides =
-      terms.divides(term) || terms.extentOf(term) * extent == terms.extentOf(node.first);
-  splits_.push_back({term, other, divides ? 1 : less(whole, terms.extentOf(node.first))});
+  splits_.push_back({term, other, guard});
   learn(node.first, whole);
   return true;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "sinter/lower/terms.hpp"
@@ -74,6 +76,10 @@ class Loops {
   /// The same, for just its first `position` axes.
   std::vector<int> nestOf(TensorId tensor, int position) const;
 
+  /// The index of a split's input, and whether it is an element, given the indices of `outer` and
+  /// its partner. Most tensors of a kernel ask the same, so the answers are kept.
+  const std::pair<Expr, Expr>& undoSplit(TermId outer, const Expr& major, const Expr& minor);
+
   /// Numbers the loops from `next` and makes their variables, once `launch` is final.
   void makeVariables(int& next);
 
@@ -97,6 +103,7 @@ class Loops {
   std::vector<TermId> promotions_;            // of each set
   std::vector<bool> promoting_;
   std::vector<int> places_;  // of each set among `classes`
+  std::map<std::tuple<TermId, Expr, Expr>, std::pair<Expr, Expr>> undoneSplits_;
 };
 
 }  // namespace sinter::detail

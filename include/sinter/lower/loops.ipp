@@ -324,6 +324,17 @@ SINTER_DECL std::vector<int> Loops::nestOf(TensorId tensor, int position) const 
   return around;
 }
 
+SINTER_DECL const std::pair<Expr, Expr>& Loops::undoSplit(TermId outer, const Expr& major,
+                                                          const Expr& minor) {
+  const auto [place, isNew] = undoneSplits_.try_emplace({outer, major, minor});
+  if (!isNew) return place->second;
+  const Expr extent = terms.extentOf(terms.partner(outer));
+  const Expr all = terms.extentOf(terms[outer].first);
+  const Expr whole = major * extent + minor;
+  const bool divides = terms.divides(outer) || terms.extentOf(outer) * extent == all;
+  return place->second = {whole, divides ? 1 : less(whole, all)};
+}
+
 SINTER_DECL void Loops::makeVariables(int& next) {
   for (LoopClass& loop : classes) {
     if (loop.idle) continue;

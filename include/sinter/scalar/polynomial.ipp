@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "sinter/scalar/polynomial.hpp"
 #include "sinter/support/id.hpp"
@@ -12,19 +13,17 @@ namespace polynomials {
 // Past these sizes a product stays unexpanded, so that repeated squaring cannot blow up.
 inline constexpr int mostTerms = 256;
 inline constexpr int mostFactors = 32;
+// Most sums then need one allocation.
+inline constexpr int usualTerms = 8;
 
 SINTER_DECL void collect(std::vector<Term>& terms) {
   std::ranges::sort(terms, {}, &Term::monomial);
-  std::vector<Term> collected;
-  for (Term& term : terms) {
-    if (!collected.empty() && collected.back().monomial == term.monomial) {
-      collected.back().coefficient = wrappingAdd(collected.back().coefficient, term.coefficient);
-    } else {
-      collected.push_back(std::move(term));
-    }
+  for (int k = 1; k < length(terms); ++k) {
+    if (terms[k].monomial != terms[k - 1].monomial) continue;
+    terms[k].coefficient =
+        wrappingAdd(terms[k].coefficient, std::exchange(terms[k - 1].coefficient, 0));
   }
-  std::erase_if(collected, [](const Term& term) { return term.coefficient == 0; });
-  terms = std::move(collected);
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
 }
 
 SINTER_DECL Expr monomialOf(std::vector<Expr> factors) {
@@ -53,6 +52,8 @@ SINTER_DECL bool hasTerm(const std::vector<Term>& terms, const Term& wanted) {
 SINTER_DECL bool rejoin(Polynomial& sum) {
   if (sum.terms.size() < 2) return false;
   for (const Term& term : sum.terms) {
+    const ExprKind kind = term.monomial.kind();
+    if (kind != ExprKind::Mod && kind != ExprKind::Product) continue;
     const std::vector<Expr> factors = factorsOf(term.monomial);
     for (int place = 0; place < length(factors); ++place) {
       const Expr& rest = factors[place];
@@ -74,9 +75,35 @@ SINTER_DECL bool rejoin(Polynomial& sum) {
   return false;
 }
 
+SINTER_DECL Expr built(Polynomial sum) {
+  do {
+    collect(sum.terms);
+  } while (rejoin(sum));
+  if (sum.terms.empty()) return sum.constant;
+  if (sum.terms.size() == 1 && sum.constant == 0 && sum.terms[0].coefficient == 1) {
+    return sum.terms[0].monomial;
+  }
+  ExprNode node{.kind = ExprKind::Sum, .value = sum.constant};
+  node.operands.reserve(sum.terms.size());
+  node.coefficients.reserve(sum.terms.size());
+  for (Term& term : sum.terms) {
+    node.operands.push_back(std::move(term.monomial));
+    node.coefficients.push_back(term.coefficient);
+  }
+  return makeExpr(std::move(node));
+}
+
+/// `a + scale * b`
+SINTER_DECL Expr combined(const Expr& a, const Expr& b, std::int64_t scale) {
+  Polynomial sum(a);
+  sum.add(b, scale);
+  return built(std::move(sum));
+}
+
 }  // namespace polynomials
 
 SINTER_DECL void Polynomial::add(const Expr& expr, std::int64_t scale) {
+  if (expr.kind() != ExprKind::Constant) terms.reserve(polynomials::usualTerms);
   if (expr.kind() != ExprKind::Constant && expr.kind() != ExprKind::Sum) {
     return terms.push_back({expr, scale});
   }
@@ -86,22 +113,7 @@ SINTER_DECL void Polynomial::add(const Expr& expr, std::int64_t scale) {
   }
 }
 
-SINTER_DECL Expr Polynomial::build() const {
-  Polynomial sum = *this;
-  do {
-    polynomials::collect(sum.terms);
-  } while (polynomials::rejoin(sum));
-  if (sum.terms.empty()) return sum.constant;
-  if (sum.terms.size() == 1 && sum.constant == 0 && sum.terms[0].coefficient == 1) {
-    return sum.terms[0].monomial;
-  }
-  ExprNode node{.kind = ExprKind::Sum, .value = sum.constant};
-  for (Term& term : sum.terms) {
-    node.operands.push_back(std::move(term.monomial));
-    node.coefficients.push_back(term.coefficient);
-  }
-  return makeExpr(std::move(node));
-}
+SINTER_DECL Expr Polynomial::build() const { return polynomials::built(*this); }
 
 SINTER_DECL std::vector<Expr> factorsOf(const Expr& monomial) {
   if (monomial.kind() == ExprKind::Product) return monomial->operands;
@@ -151,14 +163,10 @@ SINTER_DECL std::optional<Multiples> splitAt(const Expr& expr, std::int64_t unit
 
 SINTER_DECL Expr operator+(const Expr& a, const Expr& b) {
   if (a == 0) return b;
-  return b == 0 ? a : sumOf({a, b});
+  return b == 0 ? a : polynomials::combined(a, b, 1);
 }
 
-SINTER_DECL Expr operator-(const Expr& a, const Expr& b) {
-  Polynomial difference(a);
-  difference.add(b, -1);
-  return difference.build();
-}
+SINTER_DECL Expr operator-(const Expr& a, const Expr& b) { return polynomials::combined(a, b, -1); }
 
 SINTER_DECL Expr operator-(const Expr& a) { return Expr(0) - a; }
 
@@ -180,13 +188,13 @@ SINTER_DECL Expr operator*(const Expr& a, const Expr& b) {
                   wrappingMultiply(first.coefficient, second.coefficient));
     }
   }
-  return product.build();
+  return polynomials::built(std::move(product));
 }
 
 SINTER_DECL Expr sumOf(const std::vector<Expr>& terms) {
   Polynomial sum;
   for (const Expr& term : terms) sum.add(term, 1);
-  return sum.build();
+  return polynomials::built(std::move(sum));
 }
 
 SINTER_DECL Expr productOf(const std::vector<Expr>& factors) {

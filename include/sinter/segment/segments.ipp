@@ -24,9 +24,9 @@ SINTER_DECL int bufferOf(const Graph& graph, TensorId tensor) {
 
 /// Whether only the thread that makes `store` reads that element, and has done so by then. A
 /// kernel with reductions may load again what it does not hold, so then the store must wait for all
-/// else.
-SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
-                            const MemoryAccess& store) {
+/// else. `rows` is made when it is first needed.
+SINTER_DECL bool readsFirst(const Problem& problem, std::optional<RowPasses>& rows,
+                            const MemoryAccess& load, const MemoryAccess& store) {
   const Graph& graph = problem.graph;
   if (bufferOf(graph, load.tensor) != bufferOf(graph, store.tensor) || !problem.isFullSize(store) ||
       !sameEverywhere(problem.facts, Linear(load.offset, problem.rank()),
@@ -36,8 +36,8 @@ SINTER_DECL bool readsFirst(const Problem& problem, const MemoryAccess& load,
   const std::vector<TensorId> needed = graph.ancestry({store.tensor});
   if (!contains(needed, load.tensor)) return false;
   if (problem.reductions.empty()) return true;
-  const RowPasses rows(problem);
-  if (!rows.misfit && rows.outer.reductions.empty() && rows.isHeld(load)) return true;
+  if (!rows) rows.emplace(problem);
+  if (!rows->misfit && rows->outer.reductions.empty() && rows->isHeld(load)) return true;
   const auto isNeeded = [&](OpId id) { return contains(needed, graph[id].results[0]); };
   const auto isFull = [&](const MemoryAccess& other) { return problem.isFullSize(other); };
   return std::ranges::all_of(problem.reductions, isNeeded) &&
@@ -51,10 +51,11 @@ SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph,
   };
   if (std::ranges::none_of(graph.inputs, isOverlapped, &Input::tensor)) return true;
   const Problem problem(graph, all.facts, all.target);
+  std::optional<RowPasses> rows;
   for (const MemoryAccess& store : problem.stores) {
     if (bufferOf(graph, store.tensor) != storage.layout.buffer) continue;
     for (const MemoryAccess& load : problem.loads) {
-      if (isOverlapped(load.tensor) && !readsFirst(problem, load, store)) return false;
+      if (isOverlapped(load.tensor) && !readsFirst(problem, rows, load, store)) return false;
     }
   }
   return true;
