@@ -1,4 +1,5 @@
 // The sinter side of the matrix products and convolutions. products.py has the PyTorch side.
+#include "../examples/tiled_matmul.hpp"
 #include "builder.hpp"
 
 namespace benchmarks {
@@ -37,6 +38,16 @@ void backward(Builder& w, bool turnsLeft) {
   Factors f(w);
   const TensorView x = turnsLeft ? transpose(w.input("x", {f.k, f.m}), 0, 1) : f.left();
   w.output("y", matmul(x, f.right("other", {f.k, f.n}, w.type)));
+}
+
+/// The tutorial's schedule, in BFloat16 whatever the row's type.
+void byHand(Builder& w) {
+  const Factors f(w);
+  lessons::Product product(f.m, f.n, f.k);
+  lessons::scheduleTiled(product);
+  w.workload = {.fusion = std::move(product.fusion),
+                .inputs = {{DataType::BFloat16, {f.m, f.k}}, {DataType::BFloat16, {f.k, f.n}}},
+                .flops = 2.0 * static_cast<double>(f.m * f.n * f.k)};
 }
 
 void float8(Builder& w) {
@@ -109,6 +120,7 @@ Kinds productKinds() {
       {"matmul_tf32", {3, [](Builder& w) { plain(w, true); }}},
       {"matmul_nn", {3, [](Builder& w) { backward(w, false); }}},
       {"matmul_tn", {3, [](Builder& w) { backward(w, true); }}},
+      {"matmul_by_hand", {3, byHand}},
       {"matmul_float8", {3, float8}},
       {"matmul_int8", {3, int8Weights}},
       {"batched_matmul", {4, batched}},

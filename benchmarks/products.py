@@ -83,5 +83,6 @@ def add_convolution(kind: str, stride: int) -> None:
 
 add_convolution("conv3x3", 1)
 add_convolution("conv3x3_stride2", 2)
+DEFINITIONS["matmul_by_hand"] = matmul_nn
 EXTRAS["matmul_tf32"] = Extras(tolerance=2**-7)
 EXTRAS["matmul_float8"] = Extras(exact=lambda x, weight, a, b: [x @ weight.t() * a * b])

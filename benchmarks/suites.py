@@ -119,6 +119,7 @@ MATMUL = [
     named("linear_gelu", "16384x4096x1024"),
     named("gated_mlp", "4096x14336x4096"),
     named("cat_linear", "16384x1024x512"),
+    Row("matmul_by_hand", "4096x4096x4096", "bf16", "matmul_by_hand", ("eager",)),
 ]
 
 
@@ -227,6 +228,7 @@ SMALL_PRODUCTS = [
     named("matmul_nn", "40x24x64", "f16"),
     named("matmul_tn", "40x24x64", "f64"),
     named("matmul_tf32", "40x24x64", "f32"),
+    named("matmul_by_hand", "40x24x64"),
     named("matmul_float8", "32x16x64"),
     named("matmul_int8", "8x24x64"),
     named("batched_matmul", "2x40x24x32"),

@@ -18,7 +18,7 @@ std::vector<Argument> operands(Device device, std::int64_t m, std::int64_t n, st
 }
 
 void time(Device device, std::int64_t size) {
-  lessons::Product product(size, size, size);
+  const lessons::Product product(size, size, size);
   lessons::scheduleTiled(product);
   const Executable executable = compile(product.fusion, device);
   const std::vector<Argument> arguments = operands(device, size, size, size);
@@ -38,7 +38,7 @@ void time(Device device, std::int64_t size) {
 }  // namespace
 
 int main(int count, char** words) try {
-  lessons::Product product;
+  const lessons::Product product;
   lessons::scheduleTiled(product);
 
   // No size is a multiple of its tile.

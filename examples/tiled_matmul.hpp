@@ -9,16 +9,16 @@ namespace lessons {
 using namespace sinter;
 
 struct Tiling {
-  int rows = 128, columns = 128;         // of the result, for a block
-  int warpRows = 64, warpColumns = 64;  // and for a warp
-  int steps = 64;                        // along K, between two barriers
-  int stages = 3;                        // tiles of each operand that shared memory holds
+  int rows = 128, columns = 128;  // of the result, for a block
+  int warpRows = 64;              // and for a warp, which has 64 columns
+  int steps = 64;                 // along K, between two barriers
+  int stages = 3;                 // tiles of each operand that shared memory holds
 };
 
 /// `c = a @ b` in BFloat16, for `a` [M, K] and `b` [K, N], and the tensors that a schedule needs.
 struct Product {
   Fusion fusion;
-  TensorView aTile, bTile, total, c;
+  TensorView aTile, bTile, total, rounded, c;
 
   explicit Product(std::int64_t m = dynamic, std::int64_t n = dynamic, std::int64_t k = dynamic) {
     const TensorView a = fusion.input("a", DataType::BFloat16, {m, k});
@@ -28,12 +28,12 @@ struct Product {
     fusion.output(c);
     aTile = a.cacheAfter().setName("a_tile");
     bTile = b.cacheAfter().setName("b_tile");
-    c.cacheBefore();
+    rounded = c.cacheBefore().setName("rounded");
   }
 };
 
-/// The block's warps, along TIDy, copy a tile to shared memory, `stages - 1` tiles ahead. The tile is
-/// the last two loops, and the very last is contiguous in memory and a multiple of 64.
+/// The block's warps, along TIDy, copy a tile to shared memory, `stages - 1` tiles ahead. The tile
+/// is the last two loops, and the very last is contiguous in memory and a multiple of 64.
 inline void loadAhead(const TensorView& tile, int warps, int stages) {
   const int outer = tile.nDims() - 2;
   tile.setMemoryType(MemoryType::Shared);
@@ -46,18 +46,34 @@ inline void loadAhead(const TensorView& tile, int warps, int stages) {
   tile.inlineAt(outer).circularBuffer(stages);
 }
 
-/// Gives what follows `total` the layout of its registers, and stores pairs of columns.
-inline void storeFromRegisters(const Product& product) {
-  const std::vector<TensorView> after = {product.c.producers()[0], product.c};
-  MaxRootDomainInfoSpanningTree(product.total, SetSelector(after))
-      .traverse(TransformPropagator(product.total));
-  parallelizeAllLike(product.total, after);
-  product.c.parallelize(-1, ParallelType::Vectorize).setVectorMode(VectorMode::Ragged);
-  inlineMost({product.total, after[0]});
+/// Gives `tensors`, which follow from `total`, its loops and its blocks and threads.
+inline void follow(const TensorView& total, const std::vector<TensorView>& tensors) {
+  MaxRootDomainInfoSpanningTree(total, SetSelector(tensors)).traverse(TransformPropagator(total));
+  parallelizeAllLike(total, tensors);
 }
 
-inline void scheduleTiled(Product& product, const Tiling& tiling = {}) {
+/// Each lane stores the pairs of columns that it holds.
+inline void storeFromRegisters(const Product& product) {
+  follow(product.total, {product.rounded, product.c});
+  product.c.parallelize(-1, ParallelType::Vectorize).setVectorMode(VectorMode::Ragged);
+  inlineMost({product.total, product.rounded});
+}
+
+/// Pairs of columns fill only half of each sector of memory that a warp writes. So the warp passes
+/// 16 rows at a time through `staged`, and stores 16 bytes a lane. Both end with [8 tiles, 16, 8].
+inline void storeWholeRows(const TensorView& staged, const TensorView& c) {
+  staged.setMemoryType(MemoryType::Shared).split(-2, 8).split(-1, 2);  // [8 tiles, 2, 8, 4, 2]
+  staged.swizzle(SwizzleType::XOR, -5, -3).merge(-3, -2);              // lanes as in the MMA
+  c.merge(-2, -3).split(-2, 32);                                       // [4, 32, 8]
+  for (const TensorView& tensor : {staged, c}) {
+    tensor.parallelize(-2, ParallelType::TIDx).parallelize(-1, ParallelType::Vectorize);
+    tensor.setVectorMode(VectorMode::Ragged);
+  }
+}
+
+inline void scheduleTiled(const Product& product, const Tiling& tiling = {}) {
   const TensorView& total = product.total;
+  const TensorView staged = product.c.cacheBefore().setName("c_tile");
 
   // The block's tile. Every tensor takes these loops.
   total.split(2, tiling.columns).split(1, tiling.steps).split(0, tiling.rows);
@@ -67,15 +83,19 @@ inline void scheduleTiled(Product& product, const Tiling& tiling = {}) {
   parallelizeAllLike(total);
 
   // The warp's tile, and in that the instruction's.
-  total.split(5, tiling.warpColumns).split(6, 8).split(4, 16).split(3, tiling.warpRows).split(4, 16);
+  total.split(5, 64).split(6, 8).split(4, 16).split(3, tiling.warpRows).split(4, 16);
   total.reorder({{8, 4}, {6, 5}, {4, 6}, {9, 7}, {5, 8}, {10, 9}, {7, 10}});
   total.merge(3);  // [M/128, N/128, r(K/64), 4 warps, r4, 4, 8, 16, 8, r16]
   total.parallelize(3, ParallelType::TIDy).parallelize(4, ParallelType::Unroll);
+  follow(total, {product.rounded, staged, product.c});
   scheduleMmaTile(total);
-  storeFromRegisters(product);
+  follow(total, {product.rounded});
+  storeWholeRows(staged, product.c);
+  inlineMost({total, product.rounded, staged});
 
-  const int warps = tiling.rows / tiling.warpRows * (tiling.columns / tiling.warpColumns);
-  for (const TensorView& tile : {product.aTile, product.bTile}) loadAhead(tile, warps, tiling.stages);
+  const int warps = tiling.rows / tiling.warpRows * (tiling.columns / 64);
+  loadAhead(product.aTile, warps, tiling.stages);
+  loadAhead(product.bTile, warps, tiling.stages);
 }
 
 }  // namespace lessons

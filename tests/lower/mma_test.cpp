@@ -12,7 +12,7 @@ namespace {
 
 constexpr DataType bf16 = DataType::BFloat16;
 constexpr DataType f16 = DataType::Float16;
-constexpr lessons::Tiling small = {.rows = 32, .columns = 64, .warpRows = 16, .warpColumns = 32};
+constexpr lessons::Tiling small = {.rows = 32, .columns = 128, .warpRows = 16};
 
 /// A product in which one warp takes all of each tile, whose last axis is its operand's.
 struct OneWarp {
@@ -64,25 +64,26 @@ TEST_CASE("an mma that is not scheduled is a sum of products") {
 }
 
 TEST_CASE("the tiled matmul is right at any size") {
-  lessons::Product product;
+  const lessons::Product product;
   lessons::scheduleTiled(product, small);
-  const Shape size = GENERATE(Shape{32, 64, 256}, Shape{40, 72, 88}, Shape{13, 67, 71}, Shape{1, 1, 1},
-                              Shape{3, 5, 0}, Shape{0, 5, 3});
+  const Shape size = GENERATE(Shape{32, 128, 256}, Shape{40, 72, 88}, Shape{13, 67, 71},
+                              Shape{1, 1, 1}, Shape{3, 5, 0}, Shape{0, 5, 3});
   CAPTURE(size[0], size[1], size[2]);
-  CHECK_THAT(product.fusion,
-             MatchesReference({noise({size[0], size[2]}, bf16), noise({size[2], size[1]}, bf16, 2)}));
+  CHECK_THAT(product.fusion, MatchesReference({noise({size[0], size[2]}, bf16),
+                                               noise({size[2], size[1]}, bf16, 2)}));
 }
 
 TEST_CASE("the tiled matmul is fed by cp.async and ldmatrix, without bank conflicts") {
-  lessons::Product product;
+  const lessons::Product product;
   lessons::scheduleTiled(product);
-  const std::vector<ArgumentSpec> specs = {TensorSpec{bf16, {GENERATE(4096, 4001), 4096}},
-                                           TensorSpec{bf16, {4096, 4096}}};
+  const std::int64_t size = GENERATE(4096, 4008);
+  const std::vector<ArgumentSpec> specs(2, TensorSpec{bf16, {size, size}});
   const Inspection code = codeOf(product.fusion, specs);
   CHECK_THAT(code, HasNoBankConflicts());
-  CHECK_THAT(code, HasBlockBarriers(1));
+  CHECK_THAT(code, HasBlockBarriers(3));
+  CHECK_THAT(code, HasVectorBytes("c", 16));
   CHECK_THAT(code.plan.kernels[0].source, has("copyAsync<16>(&a_tile"));
-  // Rows past the end need no second path.
+  // Ragged sizes need no second path.
   const std::string& nest = code.kernels[0].loopNest;
   CHECK(occurrences(nest, "4 matrices from a_tile") == 1);
   CHECK(occurrences(nest, "4 transposed matrices from b_tile") == 1);
@@ -91,7 +92,7 @@ TEST_CASE("the tiled matmul is fed by cp.async and ldmatrix, without bank confli
 }
 
 TEST_CASE("what a stage held before does not reach a sum past the end of K") {
-  lessons::Product product;
+  const lessons::Product product;
   lessons::scheduleTiled(product, small);
   // The fourth step takes the first one's stage, and fills only 8 of its 64 places.
   constexpr std::int64_t steps = 3 * 64 + 8;
@@ -120,7 +121,8 @@ TEST_CASE("either operand may be stored either way round, or be read from global
   made.cut(aByRows ? 0 : 1, aByRows ? 1 : 0, 2);
   const std::vector<Argument> arguments = {noise({32, 32}, f16), noise({32, 32}, f16, 2)};
   CHECK_THAT(made.fusion, MatchesReference(arguments));
-  const std::string nest = loopNest(made.fusion, {TensorSpec{f16, {32, 32}}, TensorSpec{f16, {32, 32}}}, Target::h100());
+  const std::string nest =
+      loopNest(made.fusion, {TensorSpec{f16, {32, 32}}, TensorSpec{f16, {32, 32}}}, Target::h100());
   CHECK(occurrences(nest, "matrices from") == (isShared ? 2 : 0));
   CHECK(occurrences(nest, "transposed") == (isShared ? !aByRows + !bByRows : 0));
 }
@@ -139,8 +141,8 @@ TEST_CASE("an mma takes strided batches") {
 
 TEST_CASE("an mma takes several M, N and K axes, merged or not") {
   OneWarp made;
-  const TensorView a = made.operand({2, 3, 9, 8});  // [M0, K0, M1, K1]
-  const TensorView b = made.operand({3, 2, 8, 5});  // [K0, N0, K1, N1]
+  const TensorView a = made.operand({2, 3, 9, 8});                  // [M0, K0, M1, K1]
+  const TensorView b = made.operand({3, 2, 8, 5});                  // [K0, N0, K1, N1]
   made.define(broadcast(a, {3, 5}), broadcast(b, {0, 2}), {1, 4});  // [M0, K0, M1, N0, K1, N1]
   made.share();
   if (GENERATE(false, true)) {
@@ -149,7 +151,8 @@ TEST_CASE("an mma takes several M, N and K axes, merged or not") {
   } else {
     made.cut(2, 5, 4);
   }
-  CHECK_THAT(made.fusion, MatchesReference({noise({2, 3, 9, 8}, bf16), noise({3, 2, 8, 5}, bf16, 2)}));
+  CHECK_THAT(made.fusion,
+             MatchesReference({noise({2, 3, 9, 8}, bf16), noise({3, 2, 8, 5}, bf16, 2)}));
 }
 
 TEST_CASE("rFactor splits an mma's K axis across warps and across blocks") {
@@ -164,7 +167,8 @@ TEST_CASE("rFactor splits an mma's K axis across warps and across blocks") {
 
   Fusion wrong = made.fusion.clone();
   wrong.find(made.total).rFactor({2});
-  CHECK_THAT(refusalOf(wrong), has("axis 3 of `total` is Mma") && has("name this axis in any rFactor"));
+  CHECK_THAT(refusalOf(wrong),
+             has("axis 3 of `total` is Mma") && has("name this axis in any rFactor"));
 
   const TensorView partial = made.total.rFactor({2, 4});
   CHECK_THAT(partial, HasParallelTypes({Serial, Serial, Serial, spread, Mma, TIDx, Mma, Mma}));
@@ -180,8 +184,11 @@ TEST_CASE("rFactor splits an mma's K axis across warps and across blocks") {
 
 TEST_CASE("scheduleMmaTile refuses other loops, and changes nothing") {
   const OneWarp made = plainProduct();
-  const auto refusal = [&] { return messageOf<ScheduleError>([&] { scheduleMmaTile(made.total); }); };
-  CHECK_THAT(refusal(), has("axis 0 of `total` is not the 16 rows") && has("split 16 off an M axis"));
+  const auto refusal = [&] {
+    return messageOf<ScheduleError>([&] { scheduleMmaTile(made.total); });
+  };
+  CHECK_THAT(refusal(),
+             has("axis 0 of `total` is not the 16 rows") && has("split 16 off an M axis"));
   made.total.split(2, 16).split(1, 8).split(0, 16).reorder({{1, 3}, {3, 4}});
   made.total.parallelize(-1, Unroll);
   CHECK_THAT(refusal(), has("axis 5 of `total` is bound to Unroll"));
@@ -195,12 +202,14 @@ TEST_CASE("compile refuses a tile that is not cut from an M, an N and a K axis")
   SECTION("a batch axis") {
     made.define(broadcast(a, {3}), broadcast(b, {1, 2}), {4});
     made.cut(0, 3, 4);
-    CHECK_THAT(refusalOf(made.fusion), has("`total` cuts its tile's rows from its root axis 0") && has("both operands have"));
+    CHECK_THAT(refusalOf(made.fusion), has("`total` cuts its tile's rows from its root axis 0") &&
+                                           has("both operands have"));
   }
   SECTION("two M axes") {
     made.define(broadcast(a, {3}), broadcast(b, {1, 2}), {4});
     made.cut(1, 2, 4);
-    CHECK_THAT(refusalOf(made.fusion), has("`a` vary both") && has("root axis 1") && has("root axis 2"));
+    CHECK_THAT(refusalOf(made.fusion),
+               has("`a` vary both") && has("root axis 1") && has("root axis 2"));
   }
   SECTION("a sum over an M axis") {
     made.define(broadcast(a, {3}), broadcast(b, {1, 2}), {2, 4});

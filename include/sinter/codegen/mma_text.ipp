@@ -1,5 +1,4 @@
-// Tensor-core statements. A fragment is an array of 16-bit elements, which the instructions take
-// in pairs.
+// Tensor-core statements. A fragment is an array of 16-bit elements, or of pairs of them.
 #pragma once
 
 #include "sinter/codegen/statement_text.hpp"
@@ -24,7 +23,8 @@ SINTER_DECL void StatementWriter::writeMma(const Statement& mma) {
         concat("reinterpret_cast<const unsigned*>(&", source_.element(fragment.element), ")"));
   }
   source_.line(concat("float ", arguments[0], "[] = {", join(sums, ", "), "};"));
-  source_.line(concat(mma.dtype == DataType::Float16 ? "mmaF16(" : "mmaBf16(", join(arguments, ", "), ");"));
+  source_.line(
+      concat(mma.dtype == DataType::Float16 ? "mmaF16(" : "mmaBf16(", join(arguments, ", "), ");"));
   for (int k = 0; k < length(sums); ++k) {
     source_.line(concat(sums[k], " = ", arguments[0], "[", k, "];"));
   }

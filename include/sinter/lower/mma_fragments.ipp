@@ -19,8 +19,8 @@ using Nest = std::vector<const Statement*>;
 
 SINTER_DECL Block unrolled(const Nest& nest, Block body) {
   for (auto loop = nest.rbegin(); loop != nest.rend(); ++loop) {
-    Statement around =
-        loopOver((*loop)->loop, (*loop)->variable, (*loop)->extent, ParallelType::Mma, std::move(body));
+    Statement around = loopOver((*loop)->loop, (*loop)->variable, (*loop)->extent,
+                                ParallelType::Mma, std::move(body));
     body = {};
     body.push_back(std::move(around));
   }
@@ -46,19 +46,30 @@ class Expander {
 
   Statement expand() {
     // A row or a column past the end reaches only results that do not exist, so it may be anything.
-    const bool readsPastEnds = mayReadAnywhere(0) && mayReadAnywhere(1);
+    // Steps past the end are cleared in registers.
+    std::vector<Expr> always;
+    std::vector<Expr> byStep;
+    bool readsPastEnds = mayReadAnywhere(0) && mayReadAnywhere(1);
+    for (const Expr& bound : conjuncts(counts_)) {
+      (bound.uses(SymbolKind::Index) ? byStep : always).push_back(bound);
+      readsPastEnds = readsPastEnds && loopsOf(bound).empty() && !tile_.variesByRow(bound) &&
+                      !tile_.variesByColumn(bound);
+    }
+    if (readsPastEnds) {
+      return onlyIf(allOf(always), unguarded(exists_ != 1 || !byStep.empty(), allOf(byStep)));
+    }
+
     std::vector<Expr> some;
     std::vector<Expr> all;
-    for (const Expr& bound : conjuncts(readsPastEnds ? counts_ : allOf({counts_, exists_}))) {
+    for (const Expr& bound : conjuncts(allOf({counts_, exists_}))) {
       const bool varies = bound.uses(SymbolKind::Index) || !loopsOf(bound).empty();
       some.push_back(varies ? extreme(bound, upperBound).value_or(1) : bound);
       if (varies) all.push_back(extreme(bound, lowerBound).value_or(0));
     }
     const Expr whole = allOf(all);
-    if (whole == 0) return onlyIf(allOf(some), guarded());
-    Block fast = unguarded(readsPastEnds && exists_ != 1);
-    if (whole == 1) return onlyIf(allOf(some), std::move(fast));
-    return onlyIf(allOf(some), {withFallback(whole, onlyIf(1, std::move(fast)), onlyIf(1, guarded()))});
+    if (whole.constant()) return onlyIf(allOf(some), whole == 0 ? guarded() : unguarded(false, 1));
+    Statement fast = onlyIf(1, unguarded(false, 1));
+    return onlyIf(allOf(some), {withFallback(whole, std::move(fast), onlyIf(1, guarded()))});
   }
 
  private:
@@ -122,8 +133,10 @@ class Expander {
            provablyNonNegative(kernel_.buffers[access.buffer].size - 1 - access.index);
   }
 
-  /// Declares an operand's fragments for all steps of `loops`, and gives the current one.
-  Element declare(int operand, const Nest& loops, Block& block) {
+  /// Declares an operand's fragments for all steps of `loops`, and gives the current one. `type` is
+  /// the operand's, or Int32 for pairs of elements.
+  Element declare(int operand, DataType type, const Nest& loops, Block& block) {
+    const int size = fragmentSizes[operand] * sizeOf(mma_.dtype) / sizeOf(type);
     Expr count = 1;
     Expr place = 0;
     for (const Statement* loop : loops) {
@@ -131,13 +144,40 @@ class Expander {
       place = place * loop->extent + loop->variable;
     }
     const std::string name = kernel_.buffers[mma_.operands[operand].element.buffer].name;
-    const BufferId buffer = kernel_.buffers.add({.name = name.empty() ? "fragment" : name + "_fragment",
-                                                 .type = mma_.dtype,
-                                                 .size = count * fragmentSizes[operand],
-                                                 .alignment = 4,
-                                                 .written = true});
+    const BufferId buffer =
+        kernel_.buffers.add({.name = name.empty() ? "fragment" : name + "_fragment",
+                             .type = type,
+                             .size = count * size,
+                             .alignment = 4,
+                             .written = true});
     block.push_back({.kind = StatementKind::Declare, .results = {{buffer}}});
-    return {buffer, place * fragmentSizes[operand]};
+    return {buffer, place * size};
+  }
+
+  /// The step of the first element of a fragment's pair.
+  Expr stepOf(int operand, const Expr& pair) const {
+    return 2 * floorMod(lane_, 4) + run * (operand == 0 ? floorDiv(pair, 2) : pair);
+  }
+
+  /// Clears the elements of a fragment of pairs at the steps where `counts` is false.
+  Statement cleared(int operand, Element fragment, const Expr& counts) {
+    constexpr DataType type = DataType::Int32;
+    constexpr int lowHalf = 0xffff;
+    const int number = kernel_.variableCount++;
+    const int pairs = fragmentSizes[operand] / 2;
+    const Expr pair = variable(SymbolKind::Loop, number, pairs);
+    const Expr step = stepOf(operand, pair);
+    const Expr mask = select(at(operand, counts, 0, step), lowHalf, 0) +
+                      select(at(operand, counts, 0, step + 1), ~lowHalf, 0);
+    fragment.index = fragment.index + pair;
+    Statement clear{.results = {fragment},
+                    .operands = std::vector<Source>(2),
+                    .op = Op::BitwiseAnd,
+                    .dtype = type};
+    for (Source& source : clear.operands) source.dtype = source.as = type;
+    clear.operands[0].element = fragment;
+    clear.operands[1].scalar = mask;
+    return loopOver(number, pair, pairs, ParallelType::Mma, {std::move(clear)});
   }
 
   /// Fills a fragment element by element, with zeros where `wanted` is false.
@@ -146,8 +186,7 @@ class Expander {
     const Expr element = variable(SymbolKind::Loop, number, fragmentSizes[operand]);
     const Expr pair = floorDiv(element, 2);
     const Expr line = floorDiv(lane_, 4) + (operand == 0 ? 8 * floorMod(pair, 2) : 0);
-    const Expr step = 2 * floorMod(lane_, 4) + floorMod(element, 2) +
-                      8 * (operand == 0 ? floorDiv(pair, 2) : pair);
+    const Expr step = stepOf(operand, pair) + floorMod(element, 2);
     fragment.index = fragment.index + element;
     Source source = mma_.operands[operand];
     source.element.index = at(operand, source.element.index, line, step);
@@ -200,15 +239,17 @@ class Expander {
   }
 
   /// Loads each fragment once, and then multiplies them all.
-  Block unguarded(bool pastEnds) {
+  Block unguarded(bool pastEnds, const Expr& counts) {
     Block block;
     std::array<Element, 2> fragments;
     for (const int operand : {0, 1}) {
       const Nest loops = loopsOf(mma_.operands[operand].element.index);
-      fragments[operand] = declare(operand, loops, block);
-      append(block, orders_[operand] == Order::Scattered
-                        ? unrolled(loops, {byElements(operand, fragments[operand], 1)})
-                        : byMatrices(operand, fragments[operand], loops, pastEnds));
+      const bool isScattered = orders_[operand] == Order::Scattered;
+      Element& fragment = fragments[operand];
+      fragment = declare(operand, isScattered ? mma_.dtype : DataType::Int32, loops, block);
+      append(block, isScattered ? unrolled(loops, {byElements(operand, fragment, 1)})
+                                : byMatrices(operand, fragment, loops, pastEnds));
+      if (counts != 1) append(block, unrolled(loops, {cleared(operand, fragment, counts)}));
     }
     append(block, unrolled(nest_, {multiply(fragments)}));
     return block;
@@ -223,9 +264,8 @@ class Expander {
     std::vector<Expr> wanted;
     std::vector<Expr> irregular;
     for (const Expr& bound : conjuncts(allOf({counts_, exists_}))) {
-      const bool bestAtFirst =
-          bound.kind() == ExprKind::NonNegative &&
-          provablyNonNegative(across(bound.operand(0), 0) - bound.operand(0));
+      const bool bestAtFirst = bound.kind() == ExprKind::NonNegative &&
+                               provablyNonNegative(across(bound.operand(0), 0) - bound.operand(0));
       const bool varies = operand == 0 ? tile_.variesByColumn(bound) : tile_.variesByRow(bound);
       (varies && !bestAtFirst ? irregular : wanted).push_back(bound);
     }
@@ -241,7 +281,7 @@ class Expander {
     Block block;
     std::array<Element, 2> fragments;
     for (const int operand : {0, 1}) {
-      fragments[operand] = declare(operand, {}, block);
+      fragments[operand] = declare(operand, mma_.dtype, {}, block);
       block.push_back(byElements(operand, fragments[operand], isWanted(operand)));
     }
     block.push_back(multiply(fragments));
@@ -285,10 +325,10 @@ SINTER_DECL void expandIn(Block& block, const KernelPart& part, Kernel& kernel, 
       continue;
     }
     if (kernel.target.computeCapability < 80) {
-      fail<LimitError>({},
-                       concat("an Mma axis needs sm_80, and the target is sm_",
-                              kernel.target.computeCapability),
-                       "leave out scheduleMmaTile");
+      fail<LimitError>(
+          {},
+          concat("an Mma axis needs sm_80, and the target is sm_", kernel.target.computeCapability),
+          "leave out scheduleMmaTile");
     }
     Statement expanded = Expander(part, kernel, facts, std::move(nest), *mma).expand();
     statement = std::move(expanded);

@@ -114,8 +114,14 @@ SINTER_DECL Statement pipeline(KernelPart& part, Kernel& kernel, Statement& main
     body.push_back({.kind = StatementKind::WaitCopies, .extent = fewest - 2});
   }
   if (crossesThreads) body.push_back({.kind = StatementKind::Barrier});
-  append(body, std::move(ahead));
-  append(body, std::move(main.body()));
+  // Tensor cores would stand idle while the copies are issued. With a third stage those can wait.
+  bool multiplies = false;
+  forEachStatement(main.body(), [&](const Statement& statement) {
+    multiplies = multiplies || statement.kind == StatementKind::Mma;
+  });
+  const bool loadsLast = multiplies && fewest > 2;
+  append(body, std::move(loadsLast ? main.body() : ahead));
+  append(body, std::move(loadsLast ? ahead : main.body()));
   main.body() = std::move(body);
   return prologue;
 }
