@@ -15,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 CAP, DOCUMENTS = 50, 6
 MOST_SCORES = 1 << 27  # that the plain form holds at one time
 ALLOWED_RATIO = 2  # of sinter's error to that of PyTorch's fused attention
+LEAST_ERROR = 1e-6  # for results that it gets exactly, as at length 1
 
 # Of q, k, v and then, for documents, their ids.
 Attention = Callable[..., Tensor]
@@ -92,6 +93,7 @@ def compiled_flex() -> Any:
     from torch.nn.attention.flex_attention import flex_attention
 
     config.donated_buffer = False  # so that one forward pass serves many backward ones
+    torch._dynamo.config.recompile_limit = 64  # past it, a variant would run uncompiled
     return torch.compile(flex_attention, dynamic=False)
 
 
@@ -103,10 +105,17 @@ def flex(name: str) -> Attention:
         from torch.nn.attention.flex_attention import create_block_mask
 
         variant = Variant(name, q, rest)
+
+        # It takes plain functions only.
+        def mask(batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+            return variant.mask(batch, head, query, key)
+
+        def score(value: Tensor, batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+            return variant.score(value, batch, head, query, key)
+
         if q.shape not in masks:
             batch = q.shape[0] if rest else None
-            masks[q.shape] = create_block_mask(variant.mask, batch, None, q.shape[2], k.shape[2])
-        score = variant.score if name in ("alibi", "softcap") else None
+            masks[q.shape] = create_block_mask(mask, batch, None, q.shape[2], k.shape[2], q.device)
         output: Tensor = compiled_flex()(q, k, v, score, masks[q.shape])
         return output
 
@@ -166,7 +175,8 @@ def add_kind(name: str, is_backward: bool) -> None:
     def check(outputs: Sequence[Tensor], inputs: list[Tensor]) -> str | None:
         own = list(map(errors, outputs, exact(*inputs)))
         theirs = list(map(errors, as_peer(fused)(*inputs), exact(*inputs, variant=standard)))
-        ratios = [x / y for a, b in zip(own, theirs, strict=True) for x, y in zip(a, b, strict=True)]
+        pairs = [pair for a, b in zip(own, theirs, strict=True) for pair in zip(a, b, strict=True)]
+        ratios = [x / max(y, LEAST_ERROR) for x, y in pairs]
         text = f"{kind}: errors over fused attention's: " + " ".join(f"{r:.2f}" for r in ratios)
         print("# " + text, file=sys.stderr, flush=True)
         return None if all(ratio <= ALLOWED_RATIO for ratio in ratios) else text

@@ -75,8 +75,8 @@ std::vector<Argument> smallInputs(const Workload& workload, Device device) {
           laidOut(Tensor::randn(device, input.dtype, input.sizes, arguments.size()), input));
       continue;
     }
-    std::vector<std::int64_t> labels(input.sizes[0]);
-    for (std::int64_t row = 0; row < input.sizes[0]; ++row) {
+    std::vector<std::int64_t> labels(bytesOf({input}) / sizeOf(input.dtype));
+    for (std::int64_t row = 0; row < std::ssize(labels); ++row) {
       labels[row] = row * 37 % workload.inputs[0].sizes.back();
     }
     arguments.emplace_back(Tensor::fromHost(device, input.dtype, input.sizes, labels));

@@ -12,6 +12,7 @@ TEST_CASE("each variant of attention matches the reference", "[attention]") {
   CAPTURE(name);
   AttentionCase c({2, 2, 1, 150, 270, 16});
   c.forward(c.variant(name));
+  CHECK_THAT(c.plan(), HasKernelCount(name == "documents" ? 3 : 1));
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
@@ -22,7 +23,10 @@ TEST_CASE("attention is right at ragged lengths, with either instructions", "[at
   const Shape shape = {1, 2, dynamic, 8};
   const TensorView q = fusion.input("q", f16, shape);
   const TensorView k = fusion.input("k", f16, shape);
-  fusion.output(attention(q, k, fusion.input("v", f16, shape), {.causal = true}));
+  const AttentionResult result =
+      attentionWithLogSumExp(q, k, fusion.input("v", f16, shape), {.causal = true});
+  fusion.output(result.output);
+  fusion.output(result.logSumExp);
   const Executable executable = compile(fusion, Device::preferred());
   for (const auto& [queries, keys] :
        {std::pair(1, 1), {63, 63}, {65, 65}, {130, 65}, {3, 4097}, {0, 5}, {5, 0}}) {
@@ -91,6 +95,16 @@ TEST_CASE("attention reads a bias, a whole mask and a scale of any sign", "[atte
   scaled.forward({.scale = scaled.fusion.scalarInput("scale", f32)});
   scaled.arguments.emplace_back(-0.5);
   CHECK_THAT(scaled.fusion, scaled.matchesReference());
+}
+
+TEST_CASE("a dynamic extent of a bias may meet a constant 1 of the scores", "[attention]") {
+  FusionCase c;
+  const TensorView x = reshape(c.random("x", {5, 8}, bf16), {1, 1, 5, 8});
+  const TensorView bias = c.random("bias", {1, 1, 1, 5});
+  c.fusion.output(attention(x, x, x, {.score = [&](const TensorView& score, const ScorePosition&) {
+                              return score + bias;
+                            }}));
+  CHECK_THAT(c.fusion, c.matchesReference());
 }
 
 TEST_CASE("functions look tables up by positions and by data", "[attention]") {

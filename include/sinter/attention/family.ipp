@@ -211,6 +211,7 @@ class Writer {
     builder_.constant("SharedBytes", sharedBytesOf(shape_, params_));
     builder_.signature.sharedBytes = sharedBytesOf(shape_, params_);
     builder_.signature.block[0] = 128 * params_.consumers + (trades ? 128 : 32);
+    builder_.signature.dependentLaunch = problem_.target.computeCapability >= 90;
     builder_.residentBlocks = params_.resident;
   }
 

@@ -26,6 +26,8 @@ $tiles
     showToProducts();
   }
   __syncthreads();
+  waitForEarlierKernel();
+  allowNextKernel();
 
   if (warp >= 4 * Consumers) {
 @if tradesRegisters

@@ -27,7 +27,10 @@ SINTER_DECL bool isElementwise(const Graph& graph, TensorId tensor) {
     const std::vector<AxisId> axes = graph.visibleAxes(operand.tensor);
     if (axes.size() != node.root.size()) return false;
     for (int axis = 0; axis < length(axes); ++axis) {
-      if (!graph[axes[axis]].isBroadcast() && operand.axes[axis].root != axis) return false;
+      // An axis is left unpaired where its dynamic extent is required to be 1.
+      const AxisSource& source = operand.axes[axis];
+      if (!graph[axes[axis]].isBroadcast() && source.isPaired() && source.root != axis)
+        return false;
     }
   }
   return true;
@@ -82,7 +85,7 @@ class Attention {
     const std::vector<TensorView> results =
         defineAttentionCall(definer_, call::forward, operands(false),
                             {q_.dtype(), DataType::Float32}, {outputShape(), rowShape()});
-    return {results[0], orHiddenWithoutKeys(results[1])};
+    return {results[0], results[1]};
   }
 
   AttentionGradients backward(const TensorView& gradient, const AttentionResult& result) {
@@ -253,16 +256,6 @@ class Attention {
     }
     std::erase_if(order, [&](TensorId tensor) { return !graph[tensor].inHook; });
     foldPositions(definer_, order);
-  }
-
-  /// Planning puts zeros in place of a template that has an empty operand.
-  TensorView orHiddenWithoutKeys(const TensorView& logSumExp) {
-    Operand found = definer_.operand(logSumExp);
-    found.condition = less(0, sizes_[3]);
-    if (found.condition == 1) return logSumExp;
-    const Operand none = {.scalar = realConstant(hidden), .type = DataType::Float32};
-    return definer_.define({.kind = OpKind::View, .operands = {found, none}}, DataType::Float32,
-                           definer_.axesLike(logSumExp));
   }
 
   /// Stands for the scaled scores in a score function.

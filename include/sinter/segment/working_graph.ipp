@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "sinter/dsl/template_calls.hpp"
+#include "sinter/ir/attention_call.hpp"
 #include "sinter/segment/last_writer.hpp"
 #include "sinter/segment/working_graph.hpp"
 
@@ -112,7 +113,7 @@ class Simplifier {
       const auto lacksTerms = [&](const Operand& o) {
         return o.tensor && isEmpty(graph_, o.tensor);
       };
-      if (std::ranges::any_of(graph_[id].operands, lacksTerms)) makeZero(results);
+      if (std::ranges::any_of(graph_[id].operands, lacksTerms)) makeEmptySums(id);
     } else if (graph_[id].kind == OpKind::IndexCopy) {
       simplifyIndexCopy(id);
     } else if (isCat(graph_[id])) {
@@ -191,6 +192,15 @@ class Simplifier {
         graph_.addOperation(std::move(single));
       }
     }
+  }
+
+  /// A template with no terms gives zeros, and attention gives their logarithm too.
+  void makeEmptySums(OpId id) {
+    const Operation call = graph_[id];
+    makeZero(call.results);
+    if (call.call->family != attention_call::forward) return;
+    graph_[graph_[call.results[1]].definition].operands[0].scalar =
+        extreme(DataType::Float32, false);
   }
 
   void makeZero(const std::vector<TensorId>& results) {
