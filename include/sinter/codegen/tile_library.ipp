@@ -63,6 +63,9 @@ inline constexpr RankedFunction rankedFunctions[] = {
      "cp.async.bulk.tensor.#d.shared::cluster.global.mbarrier::complete_tx::bytes"
      ".multicast::cluster.L2::cache_hint [%0], [%1, {@}], [%2], %3, %4;",
      R"("r"(sharedAddress(to)), "l"(map), "r"(sharedAddress(mbarrier)), "h"(mask), "l"(hint))", 5},
+    {"prefetchTile", "Brings a box into L2, and orders nothing.", "const TensorMap* map",
+     "cp.async.bulk.prefetch.tensor.#d.L2.global.L2::cache_hint [%0, {@}], %1;",
+     R"("l"(map), "l"(hint))", 2},
     {"storeTile",
      "Leaves out what lies outside the tensor, but ends a row at a multiple of 16 bytes.",
      "const TensorMap* map, const void* from",

@@ -11,6 +11,7 @@ SINTER_DECL void addTiles(std::vector<Twin>& all) {
   addTwins(all, "TensorMap", "struct __align__(128) @ { unsigned long long words[16]; };");
   addTwins(all, "Eviction", "enum class @ { Normal, First, Last };");
   addTwins(all, "prefetchTensorMap", "inline void @(const TensorMap*) {}");
+  addTwins(all, "prefetchTile", "template <class... Place> void @(const TensorMap*, Place...) {}");
   const auto tile = [&](std::string_view name, std::string_view parameters,
                         std::string_view request, std::string_view call) {
     addTwins(

@@ -147,7 +147,9 @@ class Writer {
     const int parts = isTall ? 1 : params_.cluster;
     const auto load = [&](int row, int partRows, const std::string& coordinates) {
       const int offset = (row + (place == 2 ? extent : 0)) * HopperTiling::rowBytes;
-      return concat(parts > 1 ? "loadTileMulticast(" : "loadTile(", role,
+      if (isTall) warmUps_.push_back(concat("prefetchTile(&", map, ", ", coordinates, ");"));
+      return concat(parts > 1 ? "loadTileMulticast" : "loadTile",
+                    isTall && streams_ ? "<Eviction::First>(" : "(", role,
                     offset > 0 ? concat(" + ", offset) : "",
                     parts > 1 ? concat(" + rank * ", partRows * HopperTiling::rowBytes) : "", ", &",
                     map, ", landed, ", parts > 1 ? "3, " : "", coordinates, ");");
@@ -175,10 +177,19 @@ class Writer {
   }
 
   void describeLoads() {
+    const Target& target = product_.problem.target;
+    Facts& facts = product_.facts;
+    const Expr weightBytes = product_.columns * product_.depth * (bytes_ * product_.pairs);
+    streams_ = params_.swap &&
+               facts.holds(allOf({less(target.l2Bytes, weightBytes), equal(tiling_.wideTiles, 1)}));
+    // With fewer blocks, the next kernel waits on SMs that are free.
+    builder_.flag("warmsUp",
+                  streams_ && !shares_ && facts.holds(less(target.smCount / 2, tiling_.units)));
     std::vector<std::string> lines;
     for (int place = 0; place <= product_.pairs; ++place) {
       for (const std::string& load : loadOperand(place)) lines.push_back("          " + load);
     }
+    builder_.substitute("warmUp", join(warmUps_, " "));
     builder_.substitute("loads", join(lines, "\n"));
   }
 
@@ -265,7 +276,8 @@ class Writer {
   TemplateBuilder builder_;
   int bytes_, tileDepth_;
   bool shares_, hasWholeTiles_ = true;
-  std::vector<std::string> prefetches_;
+  bool streams_ = false;  // whether the tall operand is read once, and could not stay in L2
+  std::vector<std::string> prefetches_, warmUps_;
 };
 
 }  // namespace hopper_kernel

@@ -54,8 +54,6 @@ struct Item {
 @else
   __syncthreads();
 @endif
-  waitForEarlierKernel();
-  allowNextKernel();
 
   // Bands keep the tiles of a wave close together, so that they find their operands in L2.
   const auto locate = [&](unsigned tile, int begin, int end) {
@@ -91,6 +89,18 @@ struct Item {
 @endif
     return locate(tile, begin, end);
   };
+@if warmsUp
+  // Memory would be idle while the kernel before this one ends. L2 cannot keep a stale value.
+  if (threadIdx.x < 16 && items > 0) {
+    const Item item = itemAt(0);
+    const int batch = item.batch, k = minIndex(item.begin + lane, item.end - 1) * tileDepth;
+    $warmUp
+  }
+  waitForEarlierKernel();
+@else
+  waitForEarlierKernel();
+  allowNextKernel();
+@endif
 
   if (warp < 4) {
 @if movesRegisters
@@ -122,6 +132,9 @@ struct Item {
 $loads
         }
       }
+@if warmsUp
+      allowNextKernel();
+@endif
 @if clustered
       // The block must outlive the other's last releases.
       for (int stage = 0; stage < stages; ++stage, ring.advance()) {
