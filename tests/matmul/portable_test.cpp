@@ -126,14 +126,14 @@ TEST_CASE("portable kernels take batches and pairs") {
   }
 }
 
-TEST_CASE("a few rows stream weights, and dequantize them on the way") {
-  for (const int rows : {1, 16}) {
+TEST_CASE("a few rows stream their weights, and more dequantize them once") {
+  for (const int rows : {1, 16, 131}) {
     FusionCase c;
     const TensorView x = c.random("x", {rows, 272}, bf16);
     const TensorView weights =
         cast(c.random("w", {37, 272}, DataType::Int8), bf16) * c.random("scale", {37, 1}, bf16);
     c.fusion.output(linear(x, weights));
-    CHECK_THAT(choiceFor(c), has("kernel=Rows"));
+    CHECK_THAT(choiceFor(c), has(rows <= 16 ? "kernel=Rows" : "kernel=Mma tileRows=256"));
     CHECK(c.plan().kernels.size() == 1);
     CHECK_THAT(c.fusion, c.matchesReference());
   }

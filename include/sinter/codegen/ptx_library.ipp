@@ -123,6 +123,11 @@ template <int Pending>
 __device__ __forceinline__ void waitAsyncCopies() {
   asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory");
 })cuda"},
+      {"prefetchToL2", R"cuda(
+__device__ __forceinline__ void prefetchToL2(const void* from, bool wanted) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p prefetch.global.L2 [%0]; }"
+               :: "l"(from), "r"(int(wanted)));
+})cuda"},
       {"loadFromL2", R"cuda(
 __device__ __forceinline__ unsigned loadFromL2(const unsigned* from) {
   unsigned word;

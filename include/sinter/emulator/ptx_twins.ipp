@@ -80,6 +80,7 @@ inline unsigned sharedAddress(const void* pointer) { return __sinterSharedAddres
       {"waitAsyncCopies", R"twin(
 template <int Pending>
 void waitAsyncCopies() { __sinterWaitForCopies(Pending); })twin"},
+      {"prefetchToL2", "inline void prefetchToL2(const void*, bool) {}"},
       {"loadFromL2", "inline unsigned loadFromL2(const unsigned* from) { return *from; }"},
       {"loadVectorFromL2", R"twin(
 template <class T>

@@ -135,17 +135,24 @@ class Builder {
     return index;
   }
 
-  void describeMemory(const TemplateOperand& operand, const std::string& letter,
+  /// Names the memory that a factor mostly comes from. False unless strides describe it.
+  bool describeMemory(const PortableTiling::Factor& factor, const std::string& letter,
                       const Names& index) {
-    builder_.pointer("memory" + letter, *operand.layout, operand.dtype);
-    builder_.reaches(dot(operand.layout->strides, operand.sizes));
+    const TemplateOperand& operand = product_.operand(factor.operand);
+    const HookMemory& memory = operand.code.origins[factor.mainLoad].memory;
+    const TraceNode& load = operand.code.trace[factor.mainLoad];
+    const Linear form(load.index[0], length(index));
+    if (!form.isExact() || load.condition != 1) return false;
+    builder_.pointer("memory" + letter, {memory.buffer, form.strides, form.offset}, memory.dtype);
+    if (factor.isDirect) builder_.reaches(dot(form.strides, operand.sizes));
     Names terms;
     for (int axis = 0; axis < length(index); ++axis) {
       const std::string stride = concat("stride", letter, axis);
-      builder_.index(stride, operand.layout->strides[axis]);
+      builder_.index(stride, form.strides[axis]);
       terms.push_back(concat(index[axis], " * ", stride));
     }
     builder_.substitute("offset", join(terms, " + "));
+    return true;
   }
 
   std::string factorText(int place) {
@@ -153,7 +160,12 @@ class Builder {
     const TemplateOperand& operand = product_.operand(factor.operand);
     const std::string letter(1, "ABC"[place]);
     const Names index = locate(factor, place == 0);
-    if (factor.isDirect) describeMemory(operand, letter, index);
+    const bool mayPrefetch =
+        place > 0 && factor.isContiguous && !product_.window && !tiling_.streams;
+    const bool described =
+        (factor.isDirect || mayPrefetch) && describeMemory(factor, letter, index);
+    builder_.flag("prefetches", described);
+    builder_.substitute("depthAxis", concat(product_.depthAxis()));
     builder_.type("Stored" + letter, operand.dtype);
     builder_.flag("direct", factor.isDirect);
     builder_.flag("widens", operand.dtype != tiling_.element);

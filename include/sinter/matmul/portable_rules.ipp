@@ -83,7 +83,7 @@ class Rules {
     MatmulParams params = {.kernel = MatmulKernel::Rows, .stages = warps, .swap = swap_};
     const PortableTiling tiling(product_, params);
     // Without tensor cores each lane sums every row, which leaves fewer registers for loads.
-    if (!tiling.usesTensorCores && tiling.tileRows > 4) vectors /= 2;
+    if (!tiling.usesTensorCores && columns > 16) vectors /= 2;
     params.tileRows = tiling.tileRows;
     params.tileColumns = std::max(columns / product_.pairs, 16);
     params.tileDepth = std::max(64 * vectors / sizeOf(tiling.element), 4 * tiling.lanes);
@@ -104,15 +104,37 @@ class Rules {
     const PortableTiling tiling(product_, params);
     params.tileDepth = tiling.tileDepth;
     params.stages = tiling.stages;
-    return split(params, rows <= 32 && !(tiling.allDirect && tiling.usesTensorCores) ? 8 : 2);
+    return split(params, rows <= 32 && !(tiling.allDirect && tiling.usesTensorCores)
+                             ? (tiling.allDirect ? 6 : 4)
+                             : 2);
+  }
+
+  /// A prologue on the columns runs once for each tile of rows, so those are made few.
+  std::optional<MatmulParams> tallTiles() const {
+    if (product_.window || !suitsTensorCores(product_) || sideFor(rows_) <= fewRows)
+      return std::nullopt;
+    const PortableTiling tiling(product_, tiles(16, 16));
+    if (!tiling.factors[0].isDirect || tiling.factors[1].isDirect ||
+        tiling.sum != DataType::Float32)
+      return std::nullopt;
+    const auto rows = static_cast<int>(facts_.powerOfTwoAbove(rows_, 32, 256));
+    const bool isShort = rows <= 64 && tiling.factors[1].alongDepth;
+    const MatmulParams params = {.kernel = MatmulKernel::Mma,
+                                 .tileRows = rows,
+                                 .tileColumns = (isShort ? 32 : 64) / product_.pairs,
+                                 .tileDepth = (isShort ? 16 : 8) * tiling.lanes,
+                                 .stages = 2};
+    if (portableMisfit(product_, params)) return std::nullopt;
+    return split(params, 2);
   }
 
   /// Tiles shrink to 64 on a side before their terms are split.
   MatmulParams bestTiles() const {
+    if (const std::optional<MatmulParams> tall = tallTiles()) return *tall;
     int rows = sideFor(rows_);
     int columns = sideFor(columns_);
     if (!suitsTensorCores(product_) && columns == 128) rows = std::min(rows, 64);
-    if (rows == 16) columns = std::min(columns, 64);
+    if (rows == 16 && suitsTensorCores(product_)) columns = std::min(columns, 64);
     if (rows == 16 && suitsTensorCores(product_) && !fills(tiles(rows, columns), 1))
       columns = std::min(columns, 32);
     while (std::max(rows, columns) > 64 && !fills(tiles(rows, columns), rows <= 32 ? 2 : 1)) {

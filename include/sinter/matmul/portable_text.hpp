@@ -78,6 +78,10 @@ $position
 @if direct
     copyAsyncPrefix(to, memory$X + ($offset), count * sizeof(Element));
 @else
+@if prefetches
+    // A hook's loads are used within the step, so only L2 can take the next step's early.
+    prefetchToL2(memory$X + ($offset) + TileDepth * stride$X$depthAxis, row.inside && k + TileDepth < terms);
+@endif
     __align__(16) Stored$X values[Lanes] = {};
 #pragma unroll
     for (int i = 0; i < Lanes; i += $piece) {

@@ -20,6 +20,7 @@ struct PortableTiling {
     bool isContiguous;  // whether its memory runs along that axis
     bool isDirect;      // whether it is copied to shared memory as it is
     int alignedLanes;   // that one load takes from the memory that it mostly comes from
+    int mainLoad;       // the node that reads that memory, or -1
   };
 
   /// For parameters that portableMisfit lets in.

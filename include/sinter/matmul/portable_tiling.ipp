@@ -55,7 +55,8 @@ SINTER_DECL PortableTiling::Factor factorOf(const Product& product, int place, b
   const bool isContiguous = isContiguousAlong(axis);
   return {place,      axis,
           !alongRows, isContiguous,
-          false,      isContiguous ? alignedLanesOf(product.facts, code, load, rank, axis) : 1};
+          false,      isContiguous ? alignedLanesOf(product.facts, code, load, rank, axis) : 1,
+          load};
 }
 
 SINTER_DECL bool isPowerOfTwoIn(int value, int least, int most) {
@@ -180,7 +181,7 @@ SINTER_DECL void PortableTiling::shapeTiles(const Product& product, const Matmul
   if (allDirect && usesTensorCores) {
     shape(tileRows <= 16 ? 256 : 128, registers >= 128 * 128 ? 3 : 4);
   } else {
-    shape(tileRows <= 32 || sum == DataType::Float64 ? 128 : 64, 4);
+    shape(tileRows <= 32 || sum == DataType::Float64 ? 128 : 64, tileRows <= 16 ? 3 : 4);
   }
   if (2 * (sharedBytes + reservedBytes) > product.problem.target.sharedBytesPerSm && tileRows <= 16)
     shape(128, 4);
