@@ -90,7 +90,7 @@ TEST_CASE("a refused import names its cause, and is still the caller's") {
   const auto refusal = [](auto damage) {
     Producer producer;
     damage(producer.managed, producer.managed.dl_tensor);
-    const std::string message = messageOf<Error>([&] { fromDLPack(&producer.managed); });
+    std::string message = messageOf<Error>([&] { fromDLPack(&producer.managed); });
     CHECK(producer.deletions == 0);
     return message;
   };
