@@ -29,7 +29,7 @@ TEST_CASE("attention is right at ragged lengths, with either instructions", "[at
   fusion.output(result.logSumExp);
   const Executable executable = compile(fusion, Device::preferred());
   for (const auto& [queries, keys] :
-       {std::pair(1, 1), {63, 63}, {65, 65}, {130, 65}, {3, 4097}, {0, 5}, {5, 0}}) {
+       {std::pair(1, 1), {63, 63}, {65, 65}, {130, 65}, {3, 4097}, {4097, 3}, {0, 5}, {5, 0}}) {
     CAPTURE(portable, queries, keys);
     const auto random = [](int length, int seed) {
       return Tensor::randn(Device::preferred(), f16, {1, 2, length, 8}, seed);

@@ -249,25 +249,26 @@ __device__ __forceinline__ void finishFilling() {
 template <int Rows, int RowsInHead, int Width, int Depth>
 __device__ __forceinline__ void fetch(unsigned char* to, const Source& source, void*, int batch,
                                       int head, int row) {
-#pragma unroll 4
-  for (int place = threadIdx.x % 32 / 8; place < Rows; place += 4) {
-    const int h = head + place / RowsInHead, r = row + place % RowsInHead;
-    const bool inside = h < source.heads && r < source.rows;
-    const Element* const from =
-        source.data +
-        (inside ? batch * source.batchStride + h * source.headStride + r * source.rowStride : 0);
+  // One warp feeds the block, so its loop does little more than copy.
+  const int top = threadIdx.x % 32 / 8;
+  const Element* const start =
+      source.data + batch * source.batchStride + head * source.headStride + row * source.rowStride;
+  const Element* from = start + top * source.rowStride;
+#pragma unroll 8
+  for (int step = 0; step < Rows / 4; ++step, from += 4 * source.rowStride) {
+    const int place = 4 * step + top;
+    bool inside = place < source.rows - row;
+    if constexpr (RowsInHead < Rows) {
+      const int h = place / RowsInHead, r = place % RowsInHead;
+      inside = h < source.heads - head && r < source.rows - row;
+      from = start + h * source.headStride + r * source.rowStride;
+    }
 #pragma unroll
     for (int panel = 0; panel < Width / 64; ++panel) {
       const int piece = panel * 8 + threadIdx.x % 8;
-      unsigned char* const target = to + placeOf<Rows>(place, piece);
-      if (Depth % 8 != 0 && piece == Depth / 8) {
-        for (int i = 0; i < 8; ++i) {
-          ((unsigned short*)target)[i] = inside && i < Depth % 8 ? from[piece * 8 + i].bits : 0;
-        }
-      } else {
-        const bool present = piece < Depth / 8;
-        copyAsyncOrZero<16>(target, from + (present ? piece * 8 : 0), inside && present);
-      }
+      const int present = 64 * panel + 64 <= Depth ? 8 : min(max(Depth - 8 * piece, 0), 8);
+      copyAsyncPrefix(to + placeOf<Rows>(step % 2 * 4 + top, piece) + step / 2 * 1024,
+                      from + piece * 8, inside ? 2 * present : 0);
     }
   }
 }

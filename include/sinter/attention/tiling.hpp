@@ -19,6 +19,7 @@ struct AttentionShape {
   int firstWidth, secondWidth;    // of their tiles, in whole panels
   int firstTotals, secondTotals;  // of the accumulators for each result
   int slices = 1;                 // of the gradients' depth
+  bool isModified;                // by a score function
 
   bool isForward() const { return pass == AttentionPass::Forward; }
   bool isByKey() const { return pass == AttentionPass::KeyGradients; }

@@ -52,8 +52,12 @@ SINTER_DECL std::vector<AttentionParams> ladder(const AttentionShape& shape, boo
     all.push_back({.wgmma = wgmma, .stages = 3, .resident = 2});
     all.push_back({.wgmma = wgmma, .stages = 2, .resident = 2});
   }
+  // At a small depth the softmax takes longer than the products, and needs more warps to fill the
+  // SM.
+  const bool shallow = shape.isForward() && shape.secondWidth == panel;
+  if (wgmma && shallow && !fewRows && !shape.isModified) all.push_back({true, 3, 128, 2, 2, true});
   for (int consumers = fewRows ? 1 : 2; consumers >= 1; --consumers) {
-    const bool turns = wgmma && consumers > 1 && shape.isForward();
+    const bool turns = wgmma && consumers > 1 && !shallow;
     for (const int columns : {128, 96, 80, 64}) {
       if (columns != 64 && (!wgmma || (columns != 128 && !shape.isForward()))) continue;
       for (const auto& [stages, own] : {std::pair(3, 2), {2, 2}, {3, 1}, {2, 1}}) {
@@ -74,20 +78,19 @@ SINTER_DECL std::vector<AttentionParams> neighbours(const AttentionShape& shape,
   const int otherColumns = chosen.columns == 64 ? 128 : 64;
   if (chosen.consumers > 1) {
     if (chosen.wgmma) vary().turns = !chosen.turns;
-    vary().sectionMiB = 8;
     vary().sectionMiB = 32;
     vary().ownStages = 3 - chosen.ownStages;
     all.push_back({chosen.wgmma, 2, chosen.columns, chosen.stages + 1, 1, chosen.turns});
     all.push_back({chosen.wgmma, 2, otherColumns, 3, 2, chosen.turns});
   }
   if (chosen.consumers > 1 && chosen.wgmma && shape.isForward()) {
-    all.push_back({true, 2, 160, 2, 2, true});
+    all.push_back({true, 2, 128, 2, 2, false});
     all.push_back({true, 2, 176, 2, 1, true});
     all.push_back({true, 3, 128, 2, 2, true});
-    all.push_back({true, 3, 80, 3, 2, true});
+    all.push_back({true, 3, 128, 2, 2, false});
   }
   if (chosen.consumers == 1 && shape.isForward()) {
-    for (const int waves : {1, 2, 4}) {
+    for (const int waves : {1, 2}) {
       vary().waves = waves;
       all.push_back({.wgmma = chosen.wgmma, .columns = 128, .stages = 3, .waves = waves});
     }
@@ -105,7 +108,8 @@ SINTER_DECL AttentionShape::AttentionShape(const TemplateProblem& problem, Atten
       firstWidth(attention_tiling::widthOf(firstDepth)),
       secondWidth(attention_tiling::widthOf(secondDepth)),
       firstTotals(isForward() ? secondWidth : firstWidth),
-      secondTotals(secondWidth) {
+      secondTotals(secondWidth),
+      isModified(!problem.operands[attention_call::Score].scalar) {
   const std::vector<Expr>& queries = problem.operands[attention_call::Query].sizes;
   const std::vector<Expr>& keys = problem.operands[attention_call::Key].sizes;
   Facts& facts = problem.facts;

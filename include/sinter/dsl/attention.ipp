@@ -255,7 +255,7 @@ class Attention {
       }
     }
     std::erase_if(order, [&](TensorId tensor) { return !graph[tensor].inHook; });
-    foldPositions(definer_, order);
+    foldHooks(definer_, order);
   }
 
   /// Stands for the scaled scores in a score function.

@@ -22,7 +22,8 @@ TensorView classifyBlocks(const TensorView& mask, const ScorePosition& position,
 
 /// Rewrites those of `tensors`, which come producers first, that are sums of multiples of positions
 /// or are looked up at such sums. The indices of the latter are checked at each call instead.
-void foldPositions(Definer& definer, const std::vector<TensorId>& tensors);
+/// Where no step can magnify the error, division by a number becomes multiplication.
+void foldHooks(Definer& definer, const std::vector<TensorId>& tensors);
 
 /// Adds a Template operation, with a Global result for each of `types` and `shapes`.
 std::vector<TensorView> defineAttentionCall(Definer& definer, std::string_view family,

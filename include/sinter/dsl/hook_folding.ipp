@@ -1,13 +1,15 @@
-// A score function runs for every score, so Int64 arithmetic and checked look-ups are dear there.
-// Index expressions are computed in 32 bits where they fit, and need no check.
+// A score function runs for every score, so Int64 arithmetic, checked look-ups and divisions are
+// dear there. Index expressions are computed in 32 bits where they fit, and need no check.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <unordered_map>
 
 #include "sinter/dsl/attention_functions.hpp"
 
 namespace sinter::detail {
-namespace position_folding {
+namespace hook_folding {
 
 /// Whether no number in it is so large that the planner's own arithmetic could wrap.
 SINTER_DECL bool isModest(const Expr& expr) {
@@ -122,11 +124,37 @@ class Folder {
   std::unordered_map<TensorId, Expr> values_;
 };
 
-}  // namespace position_folding
+/// Whether the least error in a floating operand can change the result altogether.
+SINTER_DECL bool takesSteps(const Graph& graph, TensorId tensor) {
+  const Operation& operation = graph[graph[tensor].definition];
+  const auto isReal = [](const Operand& operand) { return isFloating(operand.type); };
+  return std::ranges::any_of(operation.operands, isReal) &&
+         (info(operation.op).continuity == Continuity::Steps || !isFloating(graph[tensor].dtype));
+}
 
-SINTER_DECL void foldPositions(Definer& definer, const std::vector<TensorId>& tensors) {
-  position_folding::Folder folder(definer);
+/// The compiler then sees what a score function and its derivative have in common.
+SINTER_DECL void multiplyByReciprocal(Operation& division) {
+  if (division.op != Op::Div || division.operands[1].tensor) return;
+  const Expr inverse =
+      realOperation(ExprKind::RealDiv, {realConstant(1), division.operands[1].scalar});
+  const double size = std::fabs(std::bit_cast<double>(inverse->value));
+  if (inverse.kind() != ExprKind::RealConstant || !(size > 0x1p-60 && size < 0x1p60)) return;
+  division.op = Op::Mul;
+  division.operands[1].scalar = inverse;
+}
+
+}  // namespace hook_folding
+
+SINTER_DECL void foldHooks(Definer& definer, const std::vector<TensorId>& tensors) {
+  hook_folding::Folder folder(definer);
   for (const TensorId tensor : tensors) folder.fold(tensor);
+  Graph& graph = definer.graph();
+  const auto takesSteps = [&](TensorId x) { return hook_folding::takesSteps(graph, x); };
+  if (std::ranges::any_of(tensors, takesSteps)) return;
+  for (const TensorId tensor : tensors) {
+    if (graph[tensor].dtype != DataType::Float32) continue;
+    hook_folding::multiplyByReciprocal(graph[graph[tensor].definition]);
+  }
 }
 
 }  // namespace sinter::detail
