@@ -32,9 +32,9 @@ inline constexpr std::chrono::milliseconds patience{2000};
 
 SINTER_DECL std::optional<std::int64_t> naturalNumber(std::string_view text) {
   std::int64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, value);
-  if (parsed.ec != std::errc() || parsed.ptr != end || value < 0) return std::nullopt;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || value < 0)
+    return std::nullopt;
   return value;
 }
 

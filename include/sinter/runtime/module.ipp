@@ -79,7 +79,7 @@ class DriverLaunch {
   }
 
   CUlaunchConfig config_{};
-  std::array<CUlaunchAttribute, 2> attributes_{};
+  std::array<CUlaunchAttribute, 3> attributes_{};
 };
 
 SINTER_DECL std::string describe(const LaunchConfig& launch) {
