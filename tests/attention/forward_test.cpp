@@ -85,7 +85,7 @@ TEST_CASE("a query that sees no key gives zeros", "[attention]") {
 TEST_CASE("attention reads a bias, a whole mask and a scale of any sign", "[attention]") {
   AttentionCase c({2, 2, 2, 70, 130, 8});
   const TensorView bias = c.random("bias", {1, 2, 70, 130}, bf16);
-  const TensorView shown = c.random("shown", {2, 1, 70, 130}, DataType::Bool);
+  TensorView shown = c.random("shown", {2, 1, 70, 130}, DataType::Bool);
   c.forward({.score = [&](const TensorView& score, const ScorePosition&) { return score + bias; },
              .mask = [&](const ScorePosition&) { return shown; },
              .scale = -0.3});

@@ -25,7 +25,7 @@ class Writer {
  public:
   Writer(const TemplateProblem& problem, AttentionPass pass)
       : problem_(problem), shape_(problem, pass), builder_(problem) {
-    const std::vector<AttentionParams> candidates = listAttention(problem, shape_);
+    std::vector<AttentionParams> candidates = listAttention(problem, shape_);
     params_ = Trial::pick(candidates.front(), [&] { return candidates; });
     tileRows_ = 64 * params_.consumers;
     // With few queries, the heads that share their keys share a tile.

@@ -219,7 +219,7 @@ class Classifier {
   /// `tensor` with the size 1 along each axis that only repeats it.
   TensorView collapsed(TensorId tensor) const {
     Definer definer("expand", where_);
-    const TensorView handle = Access::tensor(graph_, tensor);
+    TensorView handle = Access::tensor(graph_, tensor);
     std::vector<Axis> root = definer.axesLike(handle);
     if (std::ranges::none_of(root, [](const Axis& axis) { return axis.expanded.has_value(); })) {
       return handle;
