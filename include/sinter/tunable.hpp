@@ -2,6 +2,10 @@
 // which <sinter/sinter.hpp> keeps from a program that is compiled separately.
 #pragma once
 
+#ifndef SINTER_SHOW_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <locale>
 #include <sstream>
 #include <string>

@@ -1,9 +1,11 @@
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <iostream>
 #include <thread>
 
 #include "scripted.hpp"
@@ -113,6 +115,47 @@ TEST_CASE("where signed values give only NaNs, candidates are compared on positi
   };
   tuneScripts({{"right", sumOfRoots("1")}, {"twice", sumOfRoots("2")}}, tuned, Device::preferred());
   CHECK(tuned.fates() == Fates{Measured, Differs});
+}
+
+/// What `work` writes to standard error, while that is a terminal.
+template <class Work>
+std::string onTerminal(Work work) {
+  const detail::OpenFile screen(::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK));
+  REQUIRE((screen && ::grantpt(screen.descriptor()) == 0 && ::unlockpt(screen.descriptor()) == 0));
+  const detail::OpenFile terminal(::open(::ptsname(screen.descriptor()), O_WRONLY | O_NOCTTY));
+  const detail::OpenFile saved(::dup(STDERR_FILENO));
+  ::dup2(terminal.descriptor(), STDERR_FILENO);
+  work();
+  std::cerr << '$';
+  ::dup2(saved.descriptor(), STDERR_FILENO);
+  std::string text;
+  eventually([&] {
+    for (char c = 0; ::read(screen.descriptor(), &c, 1) == 1;) text += c;
+    return text.ends_with('$');
+  });
+  return text;
+}
+
+TEST_CASE("a terminal shows the progress, and a fault that no callback takes") {
+  const auto shown = [](bool quiet) {
+    Tuned tuned;
+    tuned.options.tuningOptions.progress = !quiet;
+    if (!quiet) tuned.options.tuningOptions.onReport = nullptr;
+    return onTerminal([&] { tuneScripts({plain, wrong}, tuned, Device::emulator()); });
+  };
+  CHECK_THAT(shown(false), has("\rsinter: 2 of 2: tuning scripted") &&
+                               has("\r\033[Ksinter: tuning: scripted is faulty with wrong"));
+  CHECK(shown(true) == "$");
+}
+
+TEST_CASE("when the budget runs out, nothing more is measured") {
+  Tuned tuned;
+  tuned.options.tuningOptions.budgetSeconds = 1e-9;
+  tuneScripts({plain, wrong}, tuned, Device::emulator());
+  CHECK(tuned.fates() == Fates{Skipped, Skipped});
+  CHECK(tuned.chosen() == "plain");
+  CHECK_THAT(tuned.last().notes.at(0), has("budget"));
+  CHECK_FALSE(fs::exists(tuned.file()));
 }
 
 TEST_CASE("serves as a worker", "[.]") { std::_Exit(runTuningWorker()); }

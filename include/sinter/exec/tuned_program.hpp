@@ -22,7 +22,8 @@ struct CallToTune {
 /// Throws ArgumentError if the target would refuse one of its launches.
 tuning::Prospect prospectOf(const CallToTune& call, const PlannedCall& planned);
 /// Loads what a Prospect packed. It launches as a call does.
-std::unique_ptr<tuning::Runnable> loadProgram(Device device, std::string_view program);
+std::unique_ptr<tuning::Runnable> loadProgram(Device device, std::string_view program,
+                                              tuning::Modules& loaded);
 
 /// Stand-ins for the call's arguments. Reads its tensors of integers, once `stream` has made them.
 tuning::Workload workloadOf(const CallToTune& call, const PlannedCall& planned, Device device,

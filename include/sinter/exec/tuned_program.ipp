@@ -32,13 +32,17 @@ SINTER_DECL std::string identityOf(const Variant& variant, const Variant::Launch
 
 class LoadedProgram : public tuning::Runnable {
  public:
-  LoadedProgram(Device device, std::string_view program) : device_(device) {
+  LoadedProgram(Device device, std::string_view program, tuning::Modules& loaded)
+      : device_(device) {
     RecordReader in(format, program);
     interface_ = readInterface(in);
     variant_ = readVariant(in, interface_);
     for (Variant::Launch& launch : variant_->launches) {
       auto image = std::make_shared<KernelImage>(tuning::readImage(in));
-      launch.module = Module::loadImage(device, std::move(image));
+      std::shared_ptr<Module>& module = loaded[image->symbol + image->code];
+      // A user's kernel may have variables, which must start as they did for the heuristic.
+      if (!module || launch.customAt) module = Module::loadImage(device, std::move(image));
+      launch.module = module;
     }
     launches_ = variant_->launches;
   }
@@ -103,8 +107,9 @@ SINTER_DECL tuning::Prospect prospectOf(const CallToTune& call, const PlannedCal
   return prospect;
 }
 
-SINTER_DECL std::unique_ptr<tuning::Runnable> loadProgram(Device device, std::string_view program) {
-  return std::make_unique<tuned_programs::LoadedProgram>(device, program);
+SINTER_DECL std::unique_ptr<tuning::Runnable> loadProgram(Device device, std::string_view program,
+                                                          tuning::Modules& loaded) {
+  return std::make_unique<tuned_programs::LoadedProgram>(device, program, loaded);
 }
 
 }  // namespace sinter::detail

@@ -143,6 +143,9 @@ SINTER_DECL tuning::Workload workloadOf(const CallToTune& call, const PlannedCal
   using namespace tuned_workloads;
   awaitStream(device, stream);
   tuning::Workload workload = {dummiesFor(call)};
+  workload.drawsPower = std::ranges::any_of(planned.sources, [](const std::string& source) {
+    return source.find("mma.") != std::string::npos || source.find("wgmma") != std::string::npos;
+  });
   place(call.bound, workload);
   Slots slots;
   const std::shared_ptr<const Variant> variant =

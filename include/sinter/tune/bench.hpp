@@ -47,6 +47,7 @@ class Bench {
   Workload workload_;
   std::shared_ptr<::CUstream_st> stream_;
   std::optional<Tools> tools_;
+  Modules modules_;
   Tools::Pattern pattern_ = Tools::Pattern::Signed;
   Set expected_;
   std::vector<double> typical_;  // by argument

@@ -20,6 +20,7 @@ using Role = Dummy::Role;
 
 inline constexpr int mostSets = 32;
 inline constexpr int leastCalls = 4;
+inline constexpr double sustainedMicroseconds = 60e3;
 inline constexpr auto slowCall = std::chrono::milliseconds(5);
 
 SINTER_DECL std::atomic_ref<unsigned> hostFaultWord(Device device) {
@@ -176,7 +177,7 @@ SINTER_DECL Outcome Bench::setUp(Workload workload) {
     stream_ = makeStream(device_);
     tools_.emplace(device_, stream_.get(), workload_.tools);
     expected_ = makeSet();
-    const std::unique_ptr<Runnable> reference = loader_(device_, workload_.reference);
+    const std::unique_ptr<Runnable> reference = loader_(device_, workload_.reference, modules_);
     // A logarithm or a root of signed values leaves only NaNs to compare.
     if (const std::int64_t lost = runReference(*reference); lost > 0) {
       pattern_ = Tools::Pattern::Positive;
@@ -255,12 +256,14 @@ SINTER_DECL double Bench::time(Runnable& program, Stretch stretch) const {
     }
   };
   const int runs = slow_ || device_.isEmulator() ? 3 : 7;
-  return timeLap(device_, stream_.get(), {reset, leadIn, timed, runs}) / calls;
+  const bool sustained = workload_.drawsPower && !device_.isEmulator();
+  const double least = sustained ? benches::sustainedMicroseconds : 0;
+  return timeLap(device_, stream_.get(), {reset, leadIn, timed, runs, least}) / calls;
 }
 
 SINTER_DECL Outcome Bench::measure(const Request& request) {
   return guarded([&]() -> Outcome {
-    const std::unique_ptr<Runnable> program = loader_(device_, request.program);
+    const std::unique_ptr<Runnable> program = loader_(device_, request.program, modules_);
     const Runnable::ScratchBytes scratch = program->prepare(sets_.front().arguments);
     if (request.check) {
       if (std::optional<std::string> fault = check(*program, scratch)) {

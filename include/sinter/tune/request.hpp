@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,6 +46,8 @@ struct Workload {
   std::int64_t bytes = 0;
   std::string reference = {};  // the heuristic's program
   KernelImage tools = {};      // built from toolsSource
+  /// Whether it uses tensor cores, whose clock falls as they draw power, so that a burst misleads.
+  bool drawsPower = false;
 };
 
 /// The launches of a program, but for so many at each end.
@@ -80,7 +83,10 @@ class Runnable {
   virtual ScratchBytes prepare(const std::vector<Argument>& arguments) = 0;
   virtual void queue(const std::vector<Argument>& arguments, Stream stream, Stretch stretch) = 0;
 };
-using Loader = std::unique_ptr<Runnable> (*)(Device device, std::string_view program);
+/// Modules by their code, since programs have most of their kernels in common.
+using Modules = std::map<std::string, std::shared_ptr<Module>>;
+using Loader = std::unique_ptr<Runnable> (*)(Device device, std::string_view program,
+                                             Modules& loaded);
 
 void writeImage(RecordWriter& out, const KernelImage& image);
 KernelImage readImage(RecordReader& in);

@@ -71,6 +71,7 @@ SINTER_DECL std::string encode(const Workload& workload) {
   out.number("bytes", workload.bytes);
   out.text("reference", workload.reference);
   writeImage(out, workload.tools);
+  out.number("power", workload.drawsPower ? 1 : 0);
   return sealRecord(requests::workloadFormat, out.fields());
 }
 
@@ -81,6 +82,7 @@ SINTER_DECL Workload decodeWorkload(std::string_view message) {
   workload.bytes = requests::anyNumber(in, "bytes");
   workload.reference = in.text("reference");
   workload.tools = readImage(in);
+  workload.drawsPower = in.number("power", 0, 1) != 0;
   return workload;
 }
 

@@ -18,7 +18,7 @@ namespace searches {
 
 inline constexpr int finalists = 3;
 inline constexpr int rounds = 5;
-/// A first time may be off by so much, as the device warms up.
+/// A single time may be off by so much.
 inline constexpr double firstError = 1.03;
 
 /// Narrows `stretch` to the launches that two programs have in common at each end.
@@ -144,6 +144,9 @@ SINTER_DECL bool Search::setUp(Entrant& heuristic) {
 // The best few take turns with the heuristic, since a GPU's clock follows its recent load.
 SINTER_DECL const Search::Entrant& Search::decide(std::vector<Entrant>& entrants, Stretch stretch) {
   Entrant& heuristic = entrants[0];
+  // Its first time was taken on a device that had been idle.
+  if (!measure(heuristic, stretch, false)) return heuristic;
+  heuristic.times.clear();
   std::vector<Entrant*> rivals;
   for (Entrant& entrant : entrants) {
     if (&entrant == &heuristic || entrant.report->fate != Fate::Measured) continue;
@@ -157,6 +160,7 @@ SINTER_DECL const Search::Entrant& Search::decide(std::vector<Entrant>& entrants
   for (int round = 0; round < searches::rounds && !rivals.empty(); ++round) {
     if (!measure(heuristic, stretch, false)) return heuristic;
     std::erase_if(rivals, [&](Entrant* rival) { return !measure(*rival, stretch, false); });
+    std::ranges::reverse(rivals);
   }
   std::erase_if(rivals, [&](const Entrant* rival) {
     return !beats(rival->times, heuristic.times, options_.margin);

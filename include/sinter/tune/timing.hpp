@@ -22,7 +22,8 @@ struct Lap {
   std::function<void()> reset;   // before each run, and outside any graph
   std::function<void()> leadIn;  // queues work that is not timed
   std::function<void()> timed;
-  int runs;  // after one to warm up
+  int runs;                      // after one to warm up
+  double leastMicroseconds = 0;  // of all runs, unless that takes over a hundred
 };
 /// The median in microseconds: between events in a graph's replays, or by the host's clock.
 double timeLap(Device device, Stream stream, const Lap& lap);

@@ -119,10 +119,13 @@ SINTER_DECL double timeLap(Device device, Stream stream, const Lap& lap) {
   timings::TimedGraph graph(stream.handle());
   if (!device.isEmulator()) graph.capture(lap);
   std::vector<double> samples;
-  for (int run = 0; run <= lap.runs; ++run) {
+  constexpr int mostRuns = 100;
+  double total = 0;
+  for (int run = 0; run <= lap.runs || (total < lap.leastMicroseconds && run < mostRuns); ++run) {
     lap.reset();
     const double time = device.isEmulator() ? timings::runOnHost(lap) : graph.replay();
     if (run > 0) samples.push_back(time);
+    total += time;
   }
   return medianOf(std::move(samples));
 }

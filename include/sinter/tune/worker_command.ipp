@@ -94,8 +94,8 @@ SINTER_DECL std::string buildLoader() {
   constexpr std::size_t mostBytes = std::size_t{1} << 24U;
   std::string bytes;
   if (readFile(object, bytes, mostBytes)) {
-    readFile(log, bytes, mostBytes);
-    refuse(concat(compiler, " cannot build a worker: ", bytes));
+    const std::error_code unread = readFile(log, bytes, mostBytes);
+    refuse(concat(compiler, " cannot build a worker: ", unread ? unread.message() : bytes));
   }
   return bytes;
 }

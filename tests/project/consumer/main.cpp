@@ -1,6 +1,7 @@
 #include <sinter/sinter.hpp>
-// The first header is enough for this file. The second must be as quiet, and as free of clashes.
+// The first header is enough for this file. The others must be as quiet, and as free of clashes.
 #include <sinter/harness.hpp>
+#include <sinter/tunable.hpp>
 
 static_assert(SINTER_VERSION >= 100);
 
@@ -11,6 +12,14 @@ int main() {
 
   const Device device = Device::preferred();
   const Tensor x = Tensor::fromHost(device, DataType::Float32, {3}, {1, 2, 3});
-  const std::vector<Tensor> outputs = compile(fusion, device)({x});
-  return outputs.at(0).toHost<int>() == std::vector<int>{3, 5, 7} ? 0 : 1;
+  // However sinter got into this program, the tuner's worker must find it.
+  int workers = 0;
+  CompileOptions options;
+  options.tuning = Tuning::On;
+  options.tuningOptions.file = "";
+  options.tuningOptions.onReport = [&](const TuningReport& report) {
+    if (report.notes.empty()) workers += report.workers;
+  };
+  const std::vector<Tensor> outputs = compile(fusion, device, options)({x});
+  return outputs.at(0).toHost<int>() == std::vector<int>{3, 5, 7} && workers == 1 ? 0 : 1;
 }
