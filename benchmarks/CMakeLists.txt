@@ -10,5 +10,5 @@ find_program(SINTER_PYTHON python3)
 if(SINTER_PYTHON)
   add_test(NAME benchmarks/small
            COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py
-                   --build ${PROJECT_BINARY_DIR} small --validate --peers none)
+                   --build ${PROJECT_BINARY_DIR} small small_products --validate --peers none)
 endif()

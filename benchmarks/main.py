@@ -179,7 +179,8 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
             ratios.append(min((t for t in others if not math.isnan(t)), default=math.nan) / time)
             cells = [format_cell(column, figures[column]) for column in columns]
             if options.details:
-                cells += [f"{figures['copy_us'] / time:.1%}", f"{outline.flops / time / 1e6:.0f}"]
+                speed = f"{figures['copy_us'] / time:.1%}".replace("nan%", "nan")
+                cells += [speed, f"{outline.flops / time / 1e6:.0f}"]
                 cells += [f"{ratios[-1]:.3f}"] if chosen else []
                 cells.append("+".join(outline.schedulers))
             emit(row.name, *cells)

@@ -112,7 +112,8 @@ TEST_CASE("what cuBLASLt cannot take is refused") {
   const TensorView x = c.random("x", {2, 8, 8, 8}, bf16);
   const auto refusal = [&](const TensorView& result) {
     outputByLibrary(c, result);
-    return messageOf<ScheduleError>([&] { compile(c.fusion, Device::emulator())(c.arguments); });
+    return messageOf<ScheduleError>(
+        [&] { makePlan(c.fusion, c.specs, Device::emulator().target()); });
   };
   SECTION("the emulator") { CHECK_THAT(refusal(matmul(x, x)), has("the emulator cannot run")); }
   SECTION("a convolution") { CHECK_THAT(refusal(conv2d(x, x)), has("no convolutions")); }

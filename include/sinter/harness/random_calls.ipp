@@ -12,6 +12,7 @@
 #include "sinter/dsl/reductions.hpp"
 #include "sinter/dsl/views.hpp"
 #include "sinter/harness/random_calls.hpp"
+#include "sinter/matmul/params.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/id.hpp"
 #include "sinter/support/text.hpp"
@@ -185,6 +186,7 @@ SINTER_DECL std::vector<RandomCall> shapingCalls() {
       SINTER_VALUE(Attention, "attention within documents", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](auto) { return a.t(3) == a.t(4); }})),
       SINTER_VALUE(Attention, "attention's log-sum-exp", attentionWithLogSumExp(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, {}, 0.125}).logSumExp),
       SINTER_GRADIENT(q), SINTER_GRADIENT(k), SINTER_GRADIENT(v),
+      SINTER_ACTION(Product, "scheduleMatmul", scheduleMatmul(a.t(0), {static_cast<MatmulKernel>(a.n(0)), a.n(1), a.n(2), 0, a.n(3), a.n(4), a.n(5), a.flag(6), a.flag(7), a.n(8), a.flag(9)})),
 
       SINTER_ACTION(Naming, "output", a.fusion(0).output(a.t(0))),
       SINTER_ACTION(Naming, "update", a.fusion(0).update(a.t(0), a.t(1))),

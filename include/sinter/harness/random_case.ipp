@@ -64,13 +64,15 @@ SINTER_DECL std::string_view kindOf(const std::exception& error) {
   return "exception";
 }
 
-SINTER_DECL Judgement judgementOf(const std::exception& error, RandomMode mode) {
+SINTER_DECL Judgement judgementOf(const std::exception& error, const harness::RandomCase& drawn) {
   const std::string_view kind = kindOf(error);
   const bool isRefusal =
       kind == "ScheduleError" ||
       ((kind == "ArgumentError" || kind == "LimitError") && isAboutLimits(error.what()));
-  return {isRefusal && mode == RandomMode::Scheduled ? Judgement::Kind::Refused
-                                                     : Judgement::Kind::Failed,
+  const bool isForced = kind == "ScheduleError" && !drawn.steps.empty() &&
+                        drawn.steps.back().call == "scheduleMatmul";
+  return {isForced || (isRefusal && drawn.mode == RandomMode::Scheduled) ? Judgement::Kind::Refused
+                                                                         : Judgement::Kind::Failed,
           signatureOf(kind, error.what()), concat(kind, ": ", error.what())};
 }
 
@@ -143,7 +145,7 @@ SINTER_DECL Judgement judge(const RandomCase& drawn, Device device, const Compil
     if (report.ok) return {};
     return {Judgement::Kind::Failed, "a wrong value", report.message};
   } catch (const std::exception& error) {
-    return detail::random_cases::judgementOf(error, drawn.mode);
+    return detail::random_cases::judgementOf(error, drawn);
   }
 }
 

@@ -68,6 +68,7 @@ class FusionDrawer {
   std::vector<std::int64_t> drawWindow(const DrawnSizes& image);
   std::vector<std::int64_t> productOptions(int x);
   void addProducts(int x);
+  void forceParameters();
 
   // Attention, in random_attention.ipp.
   void drawAttention();

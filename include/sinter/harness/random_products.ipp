@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "sinter/harness/random_fusion.hpp"
+#include "sinter/matmul/params.hpp"
 
 namespace sinter::detail::random_fusion {
 
@@ -171,6 +172,29 @@ SINTER_DECL void FusionDrawer::addProducts(int x) {
   }
 }
 
+/// At these sizes, only forcing Wgmma makes the planner pack factors.
+SINTER_DECL void FusionDrawer::forceParameters() {
+  const bool narrow = isNarrowFloat(commonType_);
+  const MatmulKernel kernel =
+      narrow && dice_.percent(75)
+          ? MatmulKernel::Wgmma
+          : dice_.pick({narrow ? MatmulKernel::Mma : MatmulKernel::Fma, MatmulKernel::Fma});
+  const bool wgmma = kernel == MatmulKernel::Wgmma;
+  const bool swap = wgmma && dice_.percent(20);
+  const std::vector<std::int64_t> numbers = {
+      static_cast<int>(kernel),
+      swap ? dice_.pick({8, 16, 64}) : dice_.pick({64, 128, 128}),
+      wgmma && !swap ? dice_.pick({64, 96, 128, 128, 256}) : dice_.pick({64, 128}),
+      dice_.pick({0, 0, 2, 3}),
+      wgmma && !swap && dice_.percent(25) ? 2 : 1,
+      dice_.pick({1, 2, 16}),
+      wgmma && !swap && dice_.percent(20),
+      swap,
+      dice_.pick({1, 1, 2, 5}),
+      wgmma && dice_.percent(25)};
+  draft_.add({"scheduleMatmul", {values_.back()}, numbers});
+}
+
 SINTER_DECL void FusionDrawer::drawProducts() {
   commonType_ = dice_.pick({DataType::BFloat16, DataType::BFloat16, DataType::Float16,
                             DataType::Float16, DataType::Float32, DataType::Float64});
@@ -203,6 +227,7 @@ SINTER_DECL void FusionDrawer::drawProducts() {
   }
   if (dice_.percent(35)) addUpdate(recentValue());
   addOutputs();
+  if (dice_.percent(40)) forceParameters();
   draft_.rewind(draft_.stepCount());
 }
 
