@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <map>
 #include <memory>
 #include <optional>
@@ -31,6 +32,7 @@ constexpr const char* usage = R"(usage: sinter_fuzz [option value]...
   --count N     how many seeds (100)
   --workers N   how many processes (1)
   --timeout N   seconds after which a case has hung (120)
+  --seconds N   after which no further case is begun (no limit)
   --shrink N    how many sorts of failure to shrink and print as tests (3)
   --candidate N take the N-th parameters that each scheduler lists, not its own choice (0)
   --print N     print the case of seed N as a test, and run nothing
@@ -39,7 +41,11 @@ SINTER_DEVICE chooses the device. The status is 1 if a case fails.
 
 struct Options {
   RandomMode mode = RandomMode::Scheduled;
-  int first = 0, count = 100, workers = 1, timeout = 120, shrink = 3, print = -1, candidate = 0;
+  int first = 0, count = 100, workers = 1, timeout = 120, seconds = 0, shrink = 3, print = -1,
+      candidate = 0;
+  std::time_t start = std::time(nullptr);
+
+  bool isPastTime() const { return seconds > 0 && std::time(nullptr) - start >= seconds; }
 };
 
 bool parse(const std::vector<std::string>& words, Options& options) {
@@ -48,10 +54,10 @@ bool parse(const std::vector<std::string>& words, Options& options) {
       {"reductions", RandomMode::Reductions}, {"programs", RandomMode::Programs},
       {"products", RandomMode::Products},     {"attention", RandomMode::Attention}};
   const std::map<std::string, int*> numbers = {
-      {"--first", &options.first},        {"--count", &options.count},
-      {"--workers", &options.workers},    {"--timeout", &options.timeout},
-      {"--shrink", &options.shrink},      {"--print", &options.print},
-      {"--candidate", &options.candidate}};
+      {"--first", &options.first},     {"--count", &options.count},
+      {"--workers", &options.workers}, {"--timeout", &options.timeout},
+      {"--seconds", &options.seconds}, {"--shrink", &options.shrink},
+      {"--print", &options.print},     {"--candidate", &options.candidate}};
   if (words.size() % 2 != 0) return false;
   for (std::size_t place = 0; place < words.size(); place += 2) {
     const std::string& value = words[place + 1];
@@ -106,10 +112,10 @@ struct Worker {
   void start(const Options& options) {
     const std::int64_t end = std::int64_t{options.first} + options.count;
     child.reset();
-    if (next >= end) return;
+    if (next >= end || options.isPastTime()) return;
     child = std::make_unique<Child>([&](const Child::Send& send) {
       const Device device = Device::preferred();
-      for (std::int64_t seed = next; seed < end; seed += options.workers) {
+      for (std::int64_t seed = next; seed < end && !options.isPastTime(); seed += options.workers) {
         ::alarm(options.timeout);
         const RandomCase drawn = harness::randomCase(options.mode, seed);
         const Judgement judgement = harness::judge(drawn, device);
@@ -202,8 +208,9 @@ void printTally(const Options& options, Tally& tally) {
   }
   const int refused = printGroups("Refusals", tally.refusals);
   const int failed = printGroups("Failures", tally.failures);
-  std::printf("\n%d cases: %d accepted (%.1f%%), %d refused, %d failed\n", options.count,
-              tally.accepted, 100.0 * tally.accepted / options.count, refused, failed);
+  const int judged = tally.accepted + refused + failed;
+  std::printf("\n%d cases: %d accepted (%.1f%%), %d refused, %d failed\n", judged, tally.accepted,
+              100.0 * tally.accepted / std::max(judged, 1), refused, failed);
 }
 
 int run(const Options& options) {

@@ -245,3 +245,13 @@ TEST_CASE("an update is written in place only if inlining computes it once") {
   const TensorSpec row{f32, {5}};
   CHECK(codeOf(fusion, {row, row, TensorSpec{f32, {3, 5}}}).plan.kernels.size() == kernels);
 }
+
+TEST_CASE("loops over a Local array that fits in no registers are not unrolled") {
+  Fusion fusion;
+  const TensorView kept = exp(fusion.input("x", f32, {12, 28, 12}));
+  fusion.output(sin(kept));
+  kept.reorder({{0, 1}});
+  const std::string source = codeOf(fusion, {TensorSpec{f32, {12, 28, 12}}}).plan.kernels[0].source;
+  CHECK_THAT(source, has("#pragma unroll 1\n") && !has("#pragma unroll\n"));
+  CHECK_THAT(fusion, MatchesReference({noise({12, 28, 12})}));
+}

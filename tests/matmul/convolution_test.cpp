@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "matmul/cases.hpp"
 
 namespace sinter::test {

@@ -14,13 +14,14 @@ inline constexpr std::int64_t mostRegisterElements = 256;
 
 SINTER_DECL std::int64_t unrolledSize(const Block& block);
 
-SINTER_DECL bool indexesRegisters(const Kernel& kernel, const Statement& loop) {
+/// Whether the loop indexes a Local array that fits in registers, or else one that does not.
+SINTER_DECL bool indexesLocal(const Kernel& kernel, const Statement& loop, bool inRegisters) {
   bool found = false;
   forEachAccessWithin(loop, [&](const Element& access, bool) {
     const Buffer& buffer = kernel.buffers[access.buffer];
-    found = found ||
-            (buffer.memory == MemoryType::Local && buffer.size->value <= mostRegisterElements &&
-             dependsOn(access.index, {SymbolKind::Loop, loop.loop}));
+    found = found || (buffer.memory == MemoryType::Local &&
+                      (buffer.size->value <= mostRegisterElements) == inRegisters &&
+                      dependsOn(access.index, {SymbolKind::Loop, loop.loop}));
   });
   return found;
 }
@@ -249,8 +250,11 @@ SINTER_DECL void StatementWriter::writeLoop(const Statement& loop) {
       loop.loopType != ParallelType::Serial && loop.loopType != ParallelType::Unswitch;
   if (loop.unrollFactor > 0) {
     source_.line(concat("#pragma unroll ", loop.unrollFactor));
-  } else if (asked || (mayUnroll(loop) && indexesRegisters(kernel_, loop))) {
+  } else if (asked || (mayUnroll(loop) && indexesLocal(kernel_, loop, true))) {
     source_.line("#pragma unroll");
+  } else if (indexesLocal(kernel_, loop, false)) {
+    // Left alone, NVRTC unrolls the whole nest in search of registers, and takes minutes.
+    source_.line("#pragma unroll 1");
   }
   source_.line(text);
 }
