@@ -1,6 +1,8 @@
 // Every definition behind <sinter/sinter.hpp>. Each folder lists its own in its src.hpp.
 #pragma once
 
+// They are host code, on which nvcc would spend minutes for each GPU architecture.
+#ifndef __CUDA_ARCH__
 #include "sinter/analysis/src.hpp"
 #include "sinter/attention/src.hpp"
 #include "sinter/codegen/src.hpp"
@@ -21,3 +23,4 @@
 #include "sinter/support/src.hpp"
 #include "sinter/templates/src.hpp"
 #include "sinter/tune/src.hpp"
+#endif
