@@ -11,6 +11,14 @@
 #include <ucontext.h>
 #endif
 
+// For the frames in which a fiber ends. ThreadSanitizer would count each as a call still open, and
+// run out of room for them.
+#ifdef __clang__
+#define SINTER_FIBER_END [[clang::disable_sanitizer_instrumentation]]
+#else
+#define SINTER_FIBER_END [[gnu::no_sanitize_thread]]
+#endif
+
 namespace sinter::detail::emulator {
 
 #ifdef SINTER_EMULATOR_X86

@@ -26,7 +26,7 @@ SINTER_DECL void forgetRedZones(const std::byte* begin, const std::byte* end) {
 #ifndef __clang__
 [[gnu::noipa]]
 #endif
-[[gnu::noinline]] SINTER_DECL void
+[[gnu::noinline]] SINTER_FIBER_END SINTER_DECL void
 transfer(Registers* from, const Registers* to) {
   asm volatile(R"(
       leaq 1f(%%rip), %%rax
@@ -109,7 +109,7 @@ SINTER_DECL void FiberStack::suspend(Fiber& fiber) {
   fiber::transfer(&fiber.registers, &host_);
 }
 
-SINTER_DECL void FiberStack::finish() {
+SINTER_FIBER_END SINTER_DECL void FiberStack::finish() {
   constexpr std::size_t unwoundBytes = 16 << 10;  // frames that a fault's exception left
   fiber::forgetRedZones(fiber::belowCaller() - unwoundBytes, top_);
   static thread_local Registers discarded;

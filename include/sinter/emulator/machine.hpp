@@ -88,7 +88,7 @@ class Machine {
   std::string quoteLine(unsigned line) const;
   /// Keeps the exception being handled for `run` to throw.
   void keepException() { failure_ = std::current_exception(); }
-  [[noreturn]] void abandon() { stack_.finish(); }
+  [[noreturn]] SINTER_FIBER_END void abandon() { stack_.finish(); }
 
   // machine_memory.ipp
   void access(const void* pointer, std::size_t bytes, unsigned flags);

@@ -156,7 +156,7 @@ SINTER_DECL bool Machine::runBlock(Block& block) {
   return true;
 }
 
-SINTER_DECL void Machine::threadBody() {
+SINTER_FIBER_END SINTER_DECL void Machine::threadBody() {
   Machine& machine = *running;
   machine.image_.descriptor.run(machine.arguments_);
   try {
