@@ -1,4 +1,5 @@
 // The kernel of sm_90a, under parameters that are forced.
+#include <functional>
 #include <vector>
 
 #include "matmul/cases.hpp"
@@ -78,6 +79,35 @@ TEST_CASE("a last wave that is mostly empty is divided, on work memory that the 
   CHECK((listed.at(0).streamK || listed[0].splitK > 1));
   CHECK(std::ranges::any_of(listed, &MatmulParams::streamK));
   CHECK(c.plan().kernels.at(0).workBytes > 0);
+}
+
+/// A product with a factor that warpgroup instructions cannot transpose.
+TensorView withTurnedFactor(bool paired,
+                            const std::function<TensorView(const char*, DataType)>& in) {
+  const DataType type = paired ? bf16 : f32;
+  const TensorView x = in("x", type);
+  const TensorView y = matmul(x, in("turned", type), {.allowTf32 = !paired});
+  return paired ? y - linear(x, in("straight", type)) : y;
+}
+
+TEST_CASE("a factor that lies in the wrong order is packed, if the product is large or forced") {
+  const bool paired = GENERATE(false, true);
+  CAPTURE(paired);
+  for (const std::int64_t side : {256, 2048}) {
+    FusionCase c;
+    c.fusion.output(withTurnedFactor(paired, [&](const char* name, DataType type) {
+      return c.declare(name, {type, {side, side}});
+    }));
+    CHECK(kernelsOf(c.plan()) == (side == 256 ? "matmul" : "transpose+matmul"));
+    CHECK((matmulParams(c.fusion, c.specs, Target::h100()).kernel == wgmma) == (side != 256));
+    CHECK(kernelsOf(makePlan(c.fusion, c.specs, Target::a100())) == "matmul");
+  }
+  if (lacksHopper()) return;
+  FusionCase c;
+  c.fusion.output(withTurnedFactor(
+      paired, [&](const char* name, DataType type) { return c.random(name, {72, 72}, type); }));
+  scheduleMatmul(c.fusion.outputs()[0], {.kernel = wgmma, .tileColumns = 64});
+  CHECK_THAT(c.fusion, c.matchesReference());
 }
 
 }  // namespace sinter::test::hopper

@@ -61,11 +61,26 @@ SINTER_DECL bool isWorthPacking(const Product& product, int place) {
   return facts.holds(lessEqual(leastPackedUses, uses));
 }
 
+/// Whether to pack an operand that only the portable kernels take as it lies. Warpgroup
+/// instructions transpose 16-bit factors alone, and a pair's weights only both at once.
+SINTER_DECL bool isWorthTurning(const Product& product, int place) {
+  if (!isTransposed(product, place)) return false;
+  const bool differs =
+      place > 0 && isTransposed(product, 1) != isTransposed(product, product.pairs);
+  if ((sizeOf(product.operand(place).dtype) == 2 && !differs) || !hopperSuitsSizes(product)) {
+    return false;
+  }
+  if (product.forced != nullptr) return product.forced->kernel == MatmulKernel::Wgmma;
+  return product.facts.holds(allOf({lessEqual(leastPackedTerms, termsOf(product)),
+                                    less(mostFusedUses, minOf(product.rows, product.columns))}));
+}
+
 SINTER_DECL std::vector<Packing> packings(const TemplateProblem& problem) {
   const Product product(problem);
   std::vector<Packing> wanted;
   for (int place = 0; place <= product.pairs; ++place) {
-    if (!suitsTiles(product, place) && isWorthPacking(product, place)) {
+    if (suitsTiles(product, place) ? isWorthTurning(product, place)
+                                   : isWorthPacking(product, place)) {
       wanted.push_back({place, product.depthAxis()});
     }
   }
