@@ -1,5 +1,6 @@
 #include "latency.hpp"
 
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,29 +47,53 @@ std::vector<Argument> zeros(Device device, const Workload& workload) {
   return arguments;
 }
 
-double millisecondsToResult(Device device, const std::string& cache) {
+std::string firstResult() {
+  const Device device = Device::cuda();
   const Workload workload = makeWorkload(biasGelu);
   const std::vector<Argument> arguments = zeros(device, workload);
-  return milliseconds([&] {
+  const double time = milliseconds([&] {
     const std::vector<Tensor> outputs =
-        compile(workload.fusion, device, {.cacheDirectory = cache})(arguments);
+        compile(workload.fusion, device, {.cacheDirectory = ""})(arguments);
+    device.synchronize();
+  });
+  return line("first_result", time, "ms");
+}
+
+/// For a program that has a context and its own memory, and has not yet used sinter.
+double millisecondsFromContext(const std::string& cache) {
+  using namespace detail::cuda;
+  CUcontext context = nullptr;
+  check(driver().devicePrimaryCtxRetain(&context, 0), "make a context");
+  check(driver().ctxSetCurrent(context), "enter a context");
+  const Workload workload = makeWorkload(biasGelu);
+  const std::array<TensorSpec, 3> specs = {workload.inputs[0], workload.inputs[1],
+                                           workload.inputs[0]};
+  const PFN_cuMemAlloc_v3020 allocate = DriverSymbol("cuMemAlloc");
+  std::array<void*, 3> memory = {};
+  for (std::size_t place = 0; place < specs.size(); ++place) {
+    const std::int64_t bytes =
+        detail::elementCount(specs[place].sizes) * sizeOf(specs[place].dtype);
+    check(allocate(reinterpret_cast<CUdeviceptr*>(&memory[place]), bytes), "allocate memory");
+  }
+  return milliseconds([&] {
+    const Device device = Device::cuda();
+    const auto tensor = [&](int place) {
+      return Tensor::wrap(device, memory[place], specs[place]);
+    };
+    compile(workload.fusion, device, {.cacheDirectory = cache})
+        .runInto({tensor(0), tensor(1)}, {tensor(2)});
     device.synchronize();
   });
 }
 
-std::string firstResult() {
-  return line("first_result", millisecondsToResult(Device::cuda(), ""), "ms");
-}
-
 /// Another process fills the cache. It is forked before this one has used CUDA.
 std::string warmCache() {
-  using namespace detail::cuda;
   const detail::host::TemporaryFolder folder;
   const std::string cache = folder.file("cache");
   const pid_t child = ::fork();
   if (child == 0) {
     try {
-      millisecondsToResult(Device::cuda(), cache);
+      millisecondsFromContext(cache);
     } catch (const Error&) {
       ::_exit(1);
     }
@@ -78,11 +103,9 @@ std::string warmCache() {
   if (child < 0 || ::waitpid(child, &status, 0) != child || status != 0) {
     throw Error("the process that fills the cache failed");
   }
-  CUcontext context = nullptr;
-  check(driver().devicePrimaryCtxRetain(&context, 0), "make a context");
-  const double opening = milliseconds([] { Device::cuda(); });
-  return line("warm_cache_open_device", opening, "ms") +
-         line("warm_cache_first_result", millisecondsToResult(Device::cuda(), cache), "ms");
+  const double result = millisecondsFromContext(cache);
+  const double pool = milliseconds([] { Tensor::empty(Device::cuda(), DataType::Float32, {1}); });
+  return line("warm_cache_first_result", result, "ms") + line("first_pool_allocation", pool, "ms");
 }
 
 /// makePlan does all that a first call does, short of NVRTC and the driver.
@@ -194,6 +217,36 @@ std::string hostTime() {
        {"allocating_call", [&] { executable(owned, stream); }}});
 }
 
+/// Allocating calls of changing sizes that need a workspace, with no wait for the whole device.
+std::string millionCalls() {
+  const Gpu& gpu = Gpu::get();
+  const Device device = gpu.device();
+  const detail::DeviceScope scope(device);
+  Fusion fusion;
+  const TensorView x = fusion.input("x", DataType::Float32, {dynamic, 64});
+  fusion.output(sum(x, {0}));
+  fusion.output(x + 1);
+  const Executable executable = compile(fusion, device);
+  const Tensor memory = Tensor::zeros(device, DataType::Float32, {4096, 64});
+  const PFN_cuMemGetInfo_v3020 memoryInfo = detail::cuda::DriverSymbol("cuMemGetInfo");
+  const auto bytesAfter = [&](int calls) {
+    for (int call = 0; call < calls; ++call) {
+      executable({memory.asStrided({4096 - call % 100, 64}, {64, 1})}, gpu.stream());
+    }
+    device.synchronize(gpu.stream());
+    std::size_t free = 0;
+    std::size_t total = 0;
+    detail::cuda::check(memoryInfo(&free, &total), "query the GPU");
+    const struct mallinfo2 heap = ::mallinfo2();
+    return std::pair(static_cast<double>(heap.uordblks + heap.hblkhd),
+                     static_cast<double>(total - free));
+  };
+  const auto warm = bytesAfter(20'000);
+  const auto later = bytesAfter(1'000'000);
+  return line("million_calls_heap_growth", later.first - warm.first, "bytes") +
+         line("million_calls_device_growth", later.second - warm.second, "bytes");
+}
+
 std::string chains() {
   std::string text;
   for (const int operations : {1000, 10000}) {
@@ -240,6 +293,7 @@ std::string measureLatency(const std::string& group) {
       {"kernels", kernelsForRowCounts},
       {"variants", variantsForRowCounts},
       {"host_time", hostTime},
+      {"million_calls", millionCalls},
       {"chains", chains},
       {"planning", planning}};
   return groups.at(group)();

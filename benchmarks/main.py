@@ -22,7 +22,7 @@ from library import AUTOMATIC, Library, Outline, SinterError
 from suites import Row
 
 HOST_LATENCIES = ["own_share", "kernels", "chains", "planning"]
-GPU_LATENCIES = ["first_result", "warm_cache", "variants", "host_time"]
+GPU_LATENCIES = ["first_result", "warm_cache", "variants", "host_time", "million_calls"]
 
 
 def note(text: str) -> None:

@@ -12,6 +12,7 @@ using namespace sinter::test;
 namespace {
 
 constexpr const char* sample = "tests/exec/samples/version1.sinter";
+constexpr const char* matmulSample = "tests/exec/samples/version1-matmul.sinter";
 
 /// Several kernels, an intermediate, a reduction across blocks, a scalar and a view.
 Fusion centring() {
@@ -30,6 +31,22 @@ void checkCentring(const Executable& run, std::int64_t rows) {
   CHECK(valuesOf(outputs[0]) == Values(rows, 17.0 * static_cast<double>(rows + 1) * 16 * 2));
   CHECK(outputs[1].data() == x.data());
   CHECK(outputs[1].strides() == Shape{1, 16});
+}
+
+/// On sm_90 it has tensor maps.
+void saveMatmul(const std::string& path, const Target& target) {
+  constexpr DataType bf16 = DataType::BFloat16;
+  Fusion fusion;
+  const TensorView a = fusion.input("a", bf16, {dynamic, 64});
+  fusion.output(relu(matmul(a, fusion.input("b", bf16, {64, 128}))));
+  compileToFile(path, fusion, {{TensorSpec{bf16, {256, 64}}, TensorSpec{bf16, {64, 128}}}}, target);
+}
+
+// This stops compiling when a launch gains a member, which exec/variant_record.ipp must then save.
+[[maybe_unused]] void countMembers(const detail::Variant::Launch& launch) {
+  [[maybe_unused]] const auto& [entry, values, grid, block, sharedBytes, workBytes, zeroedBytes,
+                                clusterSize, cooperative, dependent, module, customAt, parameters,
+                                parameterBytes, sharedRanges] = launch;
 }
 
 std::string refusalOf(const std::string& path) {
@@ -98,6 +115,17 @@ TEST_CASE("an executable saves the variants that it has run, custom kernels and 
   CHECK(valuesOf(input) == Values{0, 2, 4});
 }
 
+TEST_CASE("a saved matmul keeps its tensor maps") {
+  const Device device = Device::preferred();
+  const TemporaryFolder root;
+  saveMatmul(root.file("saved"), device.target());
+  CHECK((contentsOf(root.file("saved")).find("parameter 9:tensorMap") != std::string::npos) ==
+        (device.target().computeCapability == 90));
+  const Executable run = loadExecutable(root.file("saved"), device);
+  const Tensor a = filled({256, 64}, 2, DataType::BFloat16);
+  CHECK(valuesOf(run({a, filled({64, 128}, 3, DataType::BFloat16)})[0]) == Values(256 * 128, 384));
+}
+
 TEST_CASE("the committed executable of format 1 runs") {
   checkCentring(loadExecutable(sample, Device::emulator()), 512);
   const Device device = Device::preferred();
@@ -111,8 +139,9 @@ TEST_CASE("the committed executable of format 1 runs") {
 }
 
 // Each version of the format gets a sample once, which then never changes.
-TEST_CASE("write a sample executable", "[.]") {
-  REQUIRE_FALSE(std::filesystem::exists(sample));
+TEST_CASE("write the missing samples", "[.]") {
+  if (!std::filesystem::exists(matmulSample)) saveMatmul(matmulSample, Target::h100());
+  if (std::filesystem::exists(sample)) return;
   const Executable run = compile(centring(), Device::emulator());
   checkCentring(run, 512);
   run.save(sample);
@@ -167,9 +196,10 @@ TEST_CASE("every index in a file is checked") {
 
 TEST_CASE("what reads a saved executable writes it back the same") {
   const TemporaryFolder root;
-  const auto read = detail::readSaved(sample, Device::emulator(), {});
+  const std::string path = GENERATE(sample, matmulSample);
+  const auto read = detail::readSaved(path, Device::emulator(), {});
   detail::Saved<const detail::Variant> saved = {read.target, read.nvrtcRelease, read.interface, {}};
   for (const auto& entry : read.entries) saved.entries.push_back({entry.variant, entry.cubins});
   detail::writeSaved(root.file("saved"), saved, {});
-  CHECK((contentsOf(root.file("saved")) == contentsOf(sample)));
+  CHECK((contentsOf(root.file("saved")) == contentsOf(path)));
 }

@@ -73,6 +73,19 @@ TEST_CASE("a bound call runs on its own tensors, which it keeps, or on other add
   CHECK_THROWS_AS(compiled(affine({dynamic})).bind({counting({3})}, {y}), ArgumentError);
 }
 
+TEST_CASE("a call with the last one's shapes still sees its own addresses and scalars") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const Scalar count = fusion.scalarInput("count", DataType::Int64);
+  fusion.output(x * (fusion.scalarInput("factor", f32) / 2) + (count * 3 + 1));
+  const Executable run = compiled(fusion);
+  const Tensor memory = counting({80});
+  for (const int step : {0, 4, 8, 1, 2, 4, 4, 0}) {
+    const Values y = valuesOf(run({memory.asStrided({64}, {1}, step), step, 2 * step + 2})[0]);
+    CHECK(y.back() == (63 + step) * (step + 1) + step * 3 + 1);
+  }
+}
+
 TEST_CASE("tensors and workspaces come from the caller's allocator, and all go back") {
   const Executable run = compiled(twoKernels());
   const OwnedStream stream(run.device());

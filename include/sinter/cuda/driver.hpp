@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <atomic>
 #include <string>
 #include <string_view>
 
@@ -88,8 +89,15 @@ struct Driver {
       DriverSymbol("cuGraphRetainUserObject");
 };
 
+/// Null until the driver has started, and again in a forked copy of the process.
+inline std::atomic<const Driver*> usableDriver = nullptr;
+const Driver& startDriver(Location where);
+
 /// The initialised driver. Throws DeviceError, saying why, if there is none to use.
-const Driver& driver(Location where = {});
+inline const Driver& driver(Location where = {}) {
+  const Driver* const usable = usableDriver.load(std::memory_order_acquire);
+  return usable != nullptr ? *usable : startDriver(where);
+}
 
 /// Whether the machine has no driver or no GPU, as opposed to one that works or one that is broken.
 bool gpuAbsent();

@@ -76,7 +76,10 @@ SINTER_DECL std::optional<Problem> start(int& release) {
                           ", which is too old for NVRTC ", releaseName(nvrtcRelease())),
                    "update the driver, link an NVRTC of its major release (12 or later)"};
   }
-  pthread_atfork(nullptr, nullptr, [] { forked() = true; });
+  pthread_atfork(nullptr, nullptr, [] {
+    forked() = true;
+    usableDriver = nullptr;
+  });
   return std::nullopt;
 }
 
@@ -137,7 +140,7 @@ SINTER_DECL DriverSymbol::DriverSymbol(const char* name) {
   }
 }
 
-SINTER_DECL const Driver& driver(Location where) {
+SINTER_DECL const Driver& startDriver(Location where) {
   if (drivers::started() == nullptr) {
     if (const std::optional<drivers::Problem> problem = drivers::ensureStarted()) {
       fail<DeviceError>(where, problem->cause, problem->fix + drivers::orEmulate);
@@ -147,7 +150,7 @@ SINTER_DECL const Driver& driver(Location where) {
     fail<DeviceError>(where, "CUDA cannot be used in a forked copy of a process that has used it",
                       "fork before the first use of a GPU, or start the child with exec");
   }
-  return *drivers::started();
+  return *(usableDriver = drivers::started().load());
 }
 
 SINTER_DECL bool gpuAbsent() {

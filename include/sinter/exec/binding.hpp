@@ -56,11 +56,12 @@ void bindOutputs(const Interface& interface, ListRef<Tensor> outputs, Device dev
 Bindings bindSpecs(const Interface& interface, const std::vector<ArgumentSpec>& specs,
                    Location where, bool withOutputs = false);
 
+/// Plans ask of an address only how it is aligned, up to 256 bytes, so that is all they are told.
 inline std::int64_t bitsOf(const Bindings& bound, const Symbol& symbol) {
   const Binding& argument = bound[symbol.number];
   if (symbol.kind == SymbolKind::Size) return argument.spec->sizes[symbol.axis];
   if (symbol.kind == SymbolKind::Stride) return argument.spec->strides[symbol.axis];
-  return argument.bits;
+  return symbol.kind == SymbolKind::Address ? 256 + (argument.bits & 255) : argument.bits;
 }
 Number numberOf(const Bindings& bound, const Symbol& symbol);
 Number valueOf(const Bindings& bound, const Expr& uniform);

@@ -9,6 +9,7 @@
 #include "sinter/exec/launch_account.hpp"
 #include "sinter/exec/library_launch.hpp"
 #include "sinter/runtime/scratch.hpp"
+#include "sinter/runtime/storage.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -157,8 +158,8 @@ SINTER_DECL ScratchNeed scratchNeedOf(const Variant& variant, const Slots& slots
 SINTER_DECL void launchKernels(const Variant& variant, const Interface& interface, Frame& frame,
                                Device device, Stream stream) {
   const ScratchNeed need = scratchNeedOf(variant, frame.slots);
-  const Scratch scratch(device, stream, static_cast<std::size_t>(need.arena + need.work),
-                        static_cast<std::size_t>(need.zeroed));
+  Scratch scratch(device, stream, static_cast<std::size_t>(need.arena + need.work),
+                  static_cast<std::size_t>(need.zeroed));
   frame.arena = scratch.work;
   frame.work = scratch.work + need.arena;
   frame.zeroed = scratch.zeroed;
@@ -168,7 +169,8 @@ SINTER_DECL void launchKernels(const Variant& variant, const Interface& interfac
     const int output = argument - interface.inputCount;
     const bool isView =
         output >= 0 && !variant.outputs.empty() && variant.outputs[output].viewOf >= 0;
-    if (tensor != nullptr && !isView) noteUse(*tensor, stream, interface.ports[argument].written);
+    if (tensor != nullptr && !isView)
+      noteUseIn(scratch.scope(), *tensor, interface.ports[argument].written);
   }
   for (const Variant::Launch& launch : variant.launches) {
     frames::packParameters(variant, launch, frame, device);
@@ -179,9 +181,12 @@ SINTER_DECL void launchKernels(const Variant& variant, const Interface& interfac
     }
     if (frame.stopwatch != nullptr) frame.stopwatch->mark();
     if (launchInLibrary(launch, frame, device, stream)) continue;
-    launch.module->launch(
-        config, frame.parameters.data(), stream,
-        device.isEmulator() ? mapMemory(variant, launch, interface, frame) : MemoryMap());
+    if (device.isEmulator()) {
+      launch.module->launch(config, frame.parameters.data(), stream,
+                            mapMemory(variant, launch, interface, frame));
+    } else {
+      launch.module->launchIn(scratch.scope(), config, frame.parameters.data());
+    }
   }
   if (frame.stopwatch != nullptr) frame.stopwatch->mark();
 }

@@ -80,6 +80,8 @@ SINTER_DECL void OverlapSweep::run(const Interface& interface, const Bindings& b
   }
   std::sort(spans_.begin(), spans_.end(),
             [](const Span& a, const Span& b) { return a.begin < b.begin; });
+  const auto reaches = [](const Span& a, const Span& next) { return a.end > next.begin; };
+  if (std::ranges::adjacent_find(spans_, reaches) == spans_.end()) return;
 
   const auto meet = [&](int other, int written) {
     if (interleaveDisjointly(bound[other], bound[written])) return;

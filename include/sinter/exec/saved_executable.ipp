@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <unordered_map>
 
+#include "sinter/cuda/cublas_lt.hpp"
 #include "sinter/cuda/driver.hpp"
 #include "sinter/exec/saved_executable.hpp"
 #include "sinter/exec/variant_record.hpp"
 #include "sinter/interop/tensor_files.hpp"
+#include "sinter/matmul/library.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/files.hpp"
 #include "sinter/support/text.hpp"
@@ -25,6 +28,17 @@ inline constexpr std::pair<std::string_view, int Target::*> targetFields[] = {
     {"sharedBytesPerSm", &Target::sharedBytesPerSm},
     {"threadsPerSm", &Target::threadsPerSm},
     {"l2Bytes", &Target::l2Bytes}};
+
+// A launch of cuBLASLt is saved as its parameters, in order, with its types as numbers.
+static_assert(sizeof(cuda::LibraryProduct) == 21 * sizeof(std::uint64_t));
+static_assert(static_cast<int>(DataType::Float8E4M3) == 6 &&
+              static_cast<int>(DataType::Float16) == 8 &&
+              static_cast<int>(DataType::BFloat16) == 9 &&
+              static_cast<int>(DataType::Float32) == 10);
+
+SINTER_DECL bool callsLibrary(const Variant::Launch& launch) {
+  return launch.entry == libraryEntry && !launch.customAt;
+}
 
 SINTER_DECL Saved<Variant> parse(std::string_view bytes) {
   RecordReader in(format, bytes);
@@ -50,6 +64,10 @@ SINTER_DECL Saved<Variant> parse(std::string_view bytes) {
     for (const Variant::Launch& launch : entry.variant->launches) {
       entry.cubins.push_back(cubins[in.number("kernel", 0, std::ssize(cubins) - 1)]);
       if (entry.cubins.back()->entry != launch.entry) in.refuse("names another kernel");
+      if (callsLibrary(launch) &&
+          launch.values.size() * sizeof(std::uint64_t) != sizeof(cuda::LibraryProduct)) {
+        in.refuse("names cuBLASLt, which takes other parameters");
+      }
     }
   }
   in.finish();
@@ -111,6 +129,12 @@ SINTER_DECL Saved<Variant> readSaved(const std::string& path, Device device, Loc
     saved = saved_executables::parse(bytes);
   } catch (const BadRecord& error) {
     fail<FileError>(where, failure + error.what(), "save it again with this release");
+  }
+  for (const Saved<Variant>::Entry& entry : saved.entries) {
+    if (std::ranges::none_of(entry.variant->launches, saved_executables::callsLibrary)) continue;
+    const std::optional<std::string> absence =
+        device.isEmulator() ? "the emulator cannot run it" : cuda::cublasLtAbsence();
+    if (absence) fail<DeviceError>(where, concat(failure, "it calls cuBLASLt, and ", *absence));
   }
   if (device.isEmulator()) return saved;
   const int capability = device.target().computeCapability;

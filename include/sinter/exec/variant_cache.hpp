@@ -43,6 +43,7 @@ class VariantCache {
   struct alignas(64) Stripe {
     std::mutex mutex;
     std::vector<std::shared_ptr<const Variant>> variants;  // the latest used first
+    Slots latest;  // of the first variant's last call, which a like call copies; or empty
     std::atomic<std::int64_t> launches = 0;
   };
   Stripe& ownStripe();

@@ -53,11 +53,21 @@ SINTER_DECL std::shared_ptr<const Variant> VariantCache::find(const Bindings& bo
   Stripe& stripe = ownStripe();
   const std::lock_guard lock(stripe.mutex);
   auto& variants = stripe.variants;
-  const auto found = std::find_if(variants.begin(), variants.end(), [&](const auto& variant) {
-    return variant->serves(bound, form, slots);
-  });
-  if (found == variants.end()) return nullptr;
-  std::rotate(variants.begin(), found, found + 1);
+  const auto isUnchanged = [&](const std::pair<Symbol, int>& symbol) {
+    return stripe.latest[symbol.second] == bitsOf(bound, symbol.first);
+  };
+  if (!stripe.latest.empty() && variants.front()->form == form &&
+      std::ranges::all_of(variants.front()->tape.symbols(), isUnchanged)) {
+    if (slots.size() < stripe.latest.size()) slots.resize(stripe.latest.size());
+    std::ranges::copy(stripe.latest, slots.begin());
+  } else {
+    const auto found = std::find_if(variants.begin(), variants.end(), [&](const auto& variant) {
+      return variant->serves(bound, form, slots);
+    });
+    if (found == variants.end()) return nullptr;
+    stripe.latest.assign(slots.begin(), slots.begin() + (*found)->tape.slotCount());
+    std::rotate(variants.begin(), found, found + 1);
+  }
   std::atomic<bool>& used = variants.front()->used;
   if (!used.load(std::memory_order_relaxed)) used = true;  // Mere readers do not contend.
   return variants.front();
@@ -85,9 +95,13 @@ SINTER_DECL void VariantCache::add(const std::shared_ptr<const Variant>& variant
     // Each stripe has a count of references of its own, which other threads do not write.
     std::shared_ptr<const Variant> own(std::make_shared<Holder>(Holder{variant}), variant.get());
     const std::lock_guard lock(stripe.mutex);
+    stripe.latest.clear();
     std::erase(stripe.variants, victim);
     stripe.variants.insert(stripe.variants.begin(), std::move(own));
   }
+  Stripe& mine = ownStripe();
+  const std::lock_guard lock(mine.mutex);
+  mine.latest.reserve(variant->tape.slotCount());  // This thread's next call is a warm one.
 }
 
 SINTER_DECL void VariantCache::countLaunches(std::int64_t count) {
@@ -114,6 +128,13 @@ SINTER_DECL void ModuleCache::load(Device device, const std::vector<std::string>
   runSideBySide(missing.size(), [&](std::size_t job) {
     launches[missing[job]].module = Module::loadImage(device, imageOf(missing[job]));
   });
+  // Mapping the word in a launch could stall behind other work.
+  const auto isFault = [](const Variant::Value& value) {
+    return value.kind == Parameter::Kind::Fault;
+  };
+  for (const Variant::Launch& launch : launches) {
+    if (std::ranges::any_of(launch.values, isFault)) faultWord(device);
+  }
   for (const std::size_t place : missing) modules_[sources[place]] = launches[place].module;
   for (std::size_t place = 0; place < sources.size(); ++place) {
     launches[place].module = launches[firstWithSource[sources[place]]].module;

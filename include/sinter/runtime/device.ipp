@@ -61,12 +61,23 @@ namespace detail {
 
 SINTER_DECL unsigned* faultWord(Device device) {
   static unsigned emulated = 0;
-  return device.isEmulator() ? &emulated : gpuOf(device)->faultOnDevice;
+  Gpu* const gpu = gpuOf(device);
+  if (gpu == nullptr) return &emulated;
+  if (gpu->faultOnDevice == nullptr) {
+    const DeviceScope scope(device);
+    mapFaultWord(*gpu);
+  }
+  return gpu->faultOnDevice;
+}
+
+SINTER_DECL unsigned* faultWordOnHost(Device device) {
+  unsigned* const forKernels = faultWord(device);
+  return device.isEmulator() ? forKernels : gpuOf(device)->faultOnHost.load();
 }
 
 SINTER_DECL void reportFault(Device device, Location where) {
-  const std::atomic_ref word(device.isEmulator() ? *faultWord(device)
-                                                 : *gpuOf(device)->faultOnHost);
+  if (!device.isEmulator() && gpuOf(device)->faultOnDevice == nullptr) return;
+  const std::atomic_ref word(*faultWordOnHost(device));
   if (word.load() == 0 || word.exchange(0) == 0) return;
   fail<ArgumentError>(where,
                       concat("an index given to gather, indexSelect or indexCopy was out of range "

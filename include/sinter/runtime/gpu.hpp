@@ -96,14 +96,14 @@ struct Gpu {
   std::string name;
   int ordinal = 0;
   Target target;
-  double peakBytesPerSecond = 0;
   CUcontext context = nullptr;
   CUmemoryPool pool = nullptr;
   AllocatorChoice allocator;
   CUstream transfers = nullptr;  // the host waits on it, so it never waits on the user's work
   CUstream frees = nullptr;
-  unsigned* faultOnHost = nullptr;
-  unsigned* faultOnDevice = nullptr;
+  /// Mapped on first use, which takes over a millisecond.
+  std::atomic<unsigned*> faultOnHost = nullptr, faultOnDevice = nullptr;
+  std::mutex mappingFault;
 
   std::array<Lane, laneCount> lanes;
   std::mutex assigningLanes;
@@ -122,7 +122,15 @@ struct Gpu {
 
 Gpu& openGpu(int ordinal, Location where);
 
+/// faultWord, as the host addresses it.
+unsigned* faultWordOnHost(Device device);
+
+/// From the memory's clock and width.
+double peakBytesPerSecond(const Gpu& gpu);
+
 // The rest need the GPU's context to be current.
+
+void mapFaultWord(Gpu& gpu);
 
 /// Locks and returns the lane of a stream that is neither the default nor being captured.
 Lane& openLane(Gpu& gpu, CUstream stream);

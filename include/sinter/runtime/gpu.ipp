@@ -52,17 +52,6 @@ SINTER_DECL void makePool(Gpu& gpu, CUdevice device, int ordinal) {
         "configure a memory pool");
 }
 
-SINTER_DECL void makeFaultWord(Gpu& gpu) {
-  void* word = nullptr;
-  check(driver().memHostAlloc(&word, sizeof(unsigned), CU_MEMHOSTALLOC_DEVICEMAP),
-        "allocate mapped memory");
-  gpu.faultOnHost = static_cast<unsigned*>(word);
-  *gpu.faultOnHost = 0;
-  CUdeviceptr address = 0;
-  check(driver().memHostGetDevicePointer(&address, word, 0), "map host memory");
-  gpu.faultOnDevice = fromDeviceAddress<unsigned>(address);
-}
-
 SINTER_DECL void makeStreams(Gpu& gpu) {
   check(driver().streamCreate(&gpu.transfers, CU_STREAM_NON_BLOCKING), "create a stream");
   check(driver().streamCreate(&gpu.frees, CU_STREAM_NON_BLOCKING), "create a stream");
@@ -83,9 +72,6 @@ SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
   gpu->name = concat(name.data(), " (cuda:", ordinal, ")");
   gpu->ordinal = ordinal;
   gpu->target = targetOf(device);
-  // The clock is in kHz, the width in bits, and data moves on both edges.
-  gpu->peakBytesPerSecond = 2e3 * attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                            attribute(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   check(driver().devicePrimaryCtxRetain(&gpu->context, device), "open the GPU's context", where);
 
   struct Restore {
@@ -97,7 +83,6 @@ SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
   check(driver().ctxSetCurrent(gpu->context), "enter the GPU's context", where);
   makePool(*gpu, device, ordinal);
   makeStreams(*gpu);
-  makeFaultWord(*gpu);
   return gpu;
 }
 
@@ -136,6 +121,28 @@ SINTER_DECL Gpu& openGpu(int ordinal, Location where) {
   std::unique_ptr<Gpu>& gpu = opened->gpus[ordinal];
   if (!gpu) gpu = gpus::make(ordinal, where);
   return *gpu;
+}
+
+SINTER_DECL double peakBytesPerSecond(const Gpu& gpu) {
+  CUdevice device = 0;
+  cuda::check(cuda::driver().deviceGet(&device, gpu.ordinal), "query the GPU");
+  // The clock is in kHz, the width in bits, and data moves on both edges.
+  return 2e3 * gpus::attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+         gpus::attribute(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+}
+
+SINTER_DECL void mapFaultWord(Gpu& gpu) {
+  const std::lock_guard lock(gpu.mappingFault);
+  if (gpu.faultOnDevice != nullptr) return;
+  const cuda::RelaxedCapture relaxed;
+  void* word = nullptr;
+  cuda::check(cuda::driver().memHostAlloc(&word, sizeof(unsigned), CU_MEMHOSTALLOC_DEVICEMAP),
+              "allocate mapped memory");
+  CUdeviceptr address = 0;
+  cuda::check(cuda::driver().memHostGetDevicePointer(&address, word, 0), "map host memory");
+  *static_cast<unsigned*>(word) = 0;
+  gpu.faultOnHost = static_cast<unsigned*>(word);
+  gpu.faultOnDevice = fromDeviceAddress<unsigned>(address);
 }
 
 SINTER_DECL void waitForContext(Gpu& gpu, Location where) {

@@ -79,7 +79,7 @@ SINTER_DECL void closeLane(Lane& lane, CUstream stream) noexcept {
   if (lane.bit != defaultLane) {
     // This fails only where the context is ruined, which the next call reports.
     cuda::driver().eventRecord(lane.event, stream);
-    lane.open = false;
+    lane.open.store(false, std::memory_order_release);
   }
   lane.mutex.unlock();
 }

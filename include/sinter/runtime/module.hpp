@@ -13,6 +13,7 @@ struct CUfunc_st;
 
 namespace sinter::detail {
 
+class StreamScope;
 namespace emulator {
 class Program;
 }
@@ -43,6 +44,8 @@ class Module : public std::enable_shared_from_this<Module> {
   /// takes no lock and allocates nothing, except under capture.
   void launch(const LaunchConfig& launch, void** arguments, Stream stream,
               const MemoryMap& forEmulator) const;
+  /// The same on a GPU, within a scope.
+  void launchIn(const StreamScope& scope, const LaunchConfig& launch, void** arguments) const;
 
   /// The most blocks of this launch's size, shared memory and cluster size that run at once.
   /// Asks the driver, so keep the answer.

@@ -164,10 +164,15 @@ SINTER_DECL void Module::launch(const LaunchConfig& launch, void** arguments, St
     program_->launch(launch, arguments, forEmulator);
     return;
   }
-  const StreamScope scope(device_, stream);
+  launchIn(StreamScope(device_, stream), launch, arguments);
+}
+
+SINTER_DECL void Module::launchIn(const StreamScope& scope, const LaunchConfig& launch,
+                                  void** arguments) const {
   if (Capture* capture = scope.capture()) capture->keep(shared_from_this());
   optIn(launch);
-  const modules::DriverLaunch translated(launch, stream.handle(), scope.capture() != nullptr);
+  const modules::DriverLaunch translated(launch, scope.stream().handle(),
+                                         scope.capture() != nullptr);
   const CUresult status =
       cuda::driver().launchKernelEx(translated.config(), function_, arguments, nullptr);
   if (status != CUDA_SUCCESS) {

@@ -39,16 +39,17 @@ class StreamScope {
 
   Device device() const { return device_; }
   Stream stream() const { return stream_; }
-  bool onDefaultStream() const;
+  bool onDefaultStream() const { return stream_ == Stream(); }
   /// Null unless the stream is being captured into a graph.
   Capture* capture() const { return root_->capture_.get(); }
   /// The stream's lane, locked until the outermost scope ends. Not under capture.
-  Lane& lane();
+  Lane& lane() { return root_->lane_ != nullptr ? *root_->lane_ : takeLane(); }
   /// Records a write to memory that sinter keeps no record of.
   void noteBorrowedWrite() { root_->borrowedWrite_ = true; }
 
  private:
   static StreamScope*& innermost();
+  Lane& takeLane();
   StreamScope* rootFor(StreamScope* enclosing);
 
   Device device_;

@@ -53,11 +53,8 @@ SINTER_DECL StreamScope::~StreamScope() {
   innermost() = enclosing_;
 }
 
-SINTER_DECL bool StreamScope::onDefaultStream() const { return stream_ == Stream(); }
-
-SINTER_DECL Lane& StreamScope::lane() {
+SINTER_DECL Lane& StreamScope::takeLane() {
   Lane*& lane = root_->lane_;
-  if (lane != nullptr) return *lane;
   invariant(!device_.isEmulator() && capture() == nullptr, "this stream has no lane");
   Gpu& gpu = *gpuOf(device_);
   if (onDefaultStream()) {

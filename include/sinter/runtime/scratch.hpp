@@ -18,6 +18,9 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
 
+  /// It spans the call.
+  StreamScope& scope() { return scope_; }
+
   // Both are aligned to 256 bytes, and null if no bytes were asked for.
 
   std::byte* work = nullptr;

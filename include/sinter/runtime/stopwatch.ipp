@@ -89,7 +89,7 @@ SINTER_DECL std::vector<double> Stopwatch::microseconds() const {
 }
 
 SINTER_DECL double peakBytesPerSecond(Device device) {
-  return device.isEmulator() ? 0 : gpuOf(device)->peakBytesPerSecond;
+  return device.isEmulator() ? 0 : peakBytesPerSecond(*gpuOf(device));
 }
 
 }  // namespace sinter::detail

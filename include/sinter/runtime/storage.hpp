@@ -9,7 +9,8 @@
 
 namespace sinter {
 struct Allocator;
-}
+class Tensor;
+}  // namespace sinter
 
 namespace sinter::detail {
 
@@ -39,6 +40,9 @@ std::shared_ptr<Storage> allocateNow(Device device, std::size_t bytes, Location 
 /// Usable in the order of the scope's stream. Under capture, the graph shares it.
 std::shared_ptr<Storage> allocateInOrder(StreamScope& scope, std::size_t bytes,
                                          Location where = {});
+
+/// noteUse, within a scope on the tensor's device.
+void noteUseIn(StreamScope& scope, const Tensor& tensor, bool written);
 
 /// Frees all retired memory, each block after the work that used it.
 void freeRetired(Device device);

@@ -131,9 +131,13 @@ SINTER_DECL ByteRange byteRange(const Tensor& tensor) {
 }
 
 SINTER_DECL void noteUse(const Tensor& tensor, Stream stream, bool written) {
+  StreamScope scope(tensor.device(), stream);
+  noteUseIn(scope, tensor, written);
+}
+
+SINTER_DECL void noteUseIn(StreamScope& scope, const Tensor& tensor, bool written) {
   const std::shared_ptr<Storage>& storage = TensorAccess::storage(tensor);
   if (tensor.device().isEmulator() || tensor.data() == nullptr || (!storage && !written)) return;
-  StreamScope scope(tensor.device(), stream);
   if (!storage) {
     if (!scope.onDefaultStream() && scope.capture() == nullptr) scope.noteBorrowedWrite();
   } else if (Capture* capture = scope.capture()) {

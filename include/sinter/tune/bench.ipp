@@ -23,10 +23,6 @@ inline constexpr int leastCalls = 4;
 inline constexpr double sustainedMicroseconds = 60e3;
 inline constexpr auto slowCall = std::chrono::milliseconds(5);
 
-SINTER_DECL std::atomic_ref<unsigned> hostFaultWord(Device device) {
-  return std::atomic_ref(device.isEmulator() ? *faultWord(device) : *gpuOf(device)->faultOnHost);
-}
-
 /// With the gaps, so that a write outside a slice shows.
 SINTER_DECL Elements elementsOf(const Argument& argument) {
   const Tensor& tensor = *argument.tensor();
@@ -62,11 +58,11 @@ class Entered {
 }  // namespace benches
 
 SINTER_DECL Bench::Bench(Device device, Loader loader)
-    : device_(device), loader_(loader), faultBefore_(benches::hostFaultWord(device)) {}
+    : device_(device), loader_(loader), faultBefore_(std::atomic_ref(*faultWordOnHost(device))) {}
 
 SINTER_DECL Bench::~Bench() {
   // An index made from random numbers may be out of range, through no fault of the user's.
-  benches::hostFaultWord(device_) = faultBefore_;
+  std::atomic_ref(*faultWordOnHost(device_)) = faultBefore_;
   guarded([&] {
     tools_.reset();
     sets_.clear();
