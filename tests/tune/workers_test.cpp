@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
@@ -31,44 +32,77 @@ bool eventually(Condition condition) {
   return condition();
 }
 
+/// Tunes under a short time limit, which `late` of the scripts never meet. Where a busy machine
+/// makes the others miss it too, it starts again with a longer one. Returns the limit in seconds.
+template <class ScriptsFor>
+int tuneUnderLimit(ScriptsFor scriptsFor, int late, Tuned& tuned, Device device) {
+  constexpr int longest = 9;
+  tuned.options.tuningOptions.file = "";
+  for (int seconds = 1;; seconds *= 3) {
+    tuned.options.tuningOptions.candidateSeconds = seconds;
+    tuneScripts(scriptsFor(seconds), tuned, device);
+    const Fates fates = tuned.fates();
+    const bool disturbed = fates.at(0) == TimedOut || std::ranges::count(fates, TimedOut) > late;
+    if (!disturbed || seconds == longest) return seconds;
+  }
+}
+
 TEST_CASE("the search survives each way of failing, and finds the fastest right candidate") {
   Tuned tuned;
-  tuned.options.tuningOptions.candidateSeconds = 2;
-  tuned.options.tuningOptions.stopSeconds = 0.3;
   tuneScripts({plain, wrong}, Tuned(), Device::emulator());  // Makes the folder of its cache.
   const TemporaryFolder temporary;
   const ScopedVariable folder("TMPDIR", temporary.file("").c_str());
-  tuneScripts({{"heuristic", "usleep(40000);"},
-               {"endless", "for (;;) usleep(1000);"},
-               {"deaf", "signal(15, (void*)1); for (;;) usleep(1000);"},
-               {"crash", "abort();"},
-               {"overrun", "y[2 * n] = 0;"},
-               {"typo", "noSuchName;"},
-               wrong,
-               {"slower", "usleep(80000);"},
-               plain},
-              tuned, Device::emulator());
+  const Script heuristic = {"heuristic", "usleep(40000);"};
+
+  SECTION("faults") {
+    tuneScripts({heuristic,
+                 {"crash", "abort();"},
+                 {"overrun", "y[2 * n] = 0;"},
+                 {"typo", "noSuchName;"},
+                 wrong,
+                 {"slower", "usleep(80000);"},
+                 plain},
+                tuned, Device::emulator());
+    INFO(tuned.last());
+    REQUIRE(tuned.fates() ==
+            Fates{Measured, Crashed, Crashed, CompileFailed, Differs, Measured, Measured});
+    CHECK_THAT(tuned.detail(1), has("died of signal 6"));
+    CHECK_THAT(tuned.detail(3), has("noSuchName"));
+    CHECK_THAT(tuned.detail(4), has("1 of the 599 elements") && has("the one at 20"));
+    CHECK_THAT(toString(tuned.last()), has("DIFFERS  wrong"));
+  }
+  SECTION("hangs") {
+    tuned.options.tuningOptions.stopSeconds = 1;
+    const auto scripts = [&](int) -> std::vector<Script> {
+      return {heuristic,
+              {"endless", "for (;;) usleep(1000);"},
+              {"deaf", "signal(15, (void*)1); for (;;) usleep(1000);"},
+              plain};
+    };
+    const int limit = tuneUnderLimit(scripts, 2, tuned, Device::emulator());
+    INFO(tuned.last());
+    REQUIRE(tuned.fates() == Fates{Measured, TimedOut, TimedOut, Measured});
+    CHECK_THAT(tuned.detail(1),
+               has(concat("took over ", limit, " s, and its worker was terminated")));
+    CHECK_THAT(tuned.detail(2), has("ignored SIGTERM, and was killed"));
+    CHECK_THAT(toString(tuned.last()), has("timed out  endless"));
+  }
   INFO(tuned.last());
-  REQUIRE(tuned.fates() == Fates{Measured, TimedOut, TimedOut, Crashed, Crashed, CompileFailed,
-                                 Differs, Measured, Measured});
-  CHECK_THAT(tuned.detail(1), has("took over 2 s, and its worker was terminated"));
-  CHECK_THAT(tuned.detail(2), has("ignored SIGTERM, and was killed"));
-  CHECK_THAT(tuned.detail(3), has("died of signal 6"));
-  CHECK_THAT(tuned.detail(5), has("noSuchName"));
-  CHECK_THAT(tuned.detail(6), has("1 of the 599 elements") && has("the one at 20"));
   CHECK(tuned.chosen() == "plain");
-  CHECK(tuned.last().workers == 5);
+  CHECK(tuned.last().workers == 3);
   CHECK_FALSE(tuned.last().inProcess);
-  CHECK_THAT(toString(tuned.last()), has("timed out  endless") && has("DIFFERS  wrong"));
   CHECK(childless());
   CHECK(fs::is_empty(temporary.file("")));
 }
 
 TEST_CASE("a worker that is only late stops when it is asked") {
   Tuned tuned;
-  tuned.options.tuningOptions.candidateSeconds = 1;
   tuned.options.tuningOptions.stopSeconds = 60;
-  tuneScripts({plain, {"late", "usleep(200000);"}}, tuned, Device::emulator());
+  // A measurement makes six calls.
+  const auto scripts = [](int limit) -> std::vector<Script> {
+    return {plain, {"late", concat("usleep(", limit * 250000, ");")}};
+  };
+  tuneUnderLimit(scripts, 1, tuned, Device::emulator());
   REQUIRE(tuned.fates() == Fates{Measured, TimedOut});
   CHECK_THAT(tuned.detail(1), has("stopped when asked"));
   CHECK(tuned.chosen() == "plain");
@@ -255,18 +289,27 @@ TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its tim
                   "\"=l\"(start)); do asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));",
                   " while (now - start < ", nanoseconds, "ULL);");
   };
+  // It is slow enough to lose even where other programs take turns on the GPU.
+  const Script heuristic = {"heuristic", spin("40000000")};
   Tuned tuned;
-  tuned.options.tuningOptions.candidateSeconds = 1;
-  tuned.options.tuningOptions.stopSeconds = 0.2;
-  tuneScripts({{"heuristic", spin("1000000")},
-               {"traps", "__trap();"},
-               {"overruns", spin("3000000000")},
-               plain},
-              tuned, device);
+  SECTION("it traps") {
+    tuneScripts({heuristic, {"traps", "__trap();"}, plain}, tuned, device);
+    INFO(tuned.last());
+    CHECK(tuned.fates() == Fates{Measured, Crashed, Measured});
+  }
+  SECTION("it overruns") {
+    tuned.options.tuningOptions.stopSeconds = 0.2;
+    // Its six calls would pass the longest limit.
+    const auto scripts = [&](int) -> std::vector<Script> {
+      return {heuristic, {"overruns", spin("3000000000")}, plain};
+    };
+    tuneUnderLimit(scripts, 1, tuned, device);
+    INFO(tuned.last());
+    CHECK(tuned.fates() == Fates{Measured, TimedOut, Measured});
+  }
   INFO(tuned.last());
-  CHECK(tuned.fates() == Fates{Measured, Crashed, TimedOut, Measured});
   CHECK(tuned.chosen() == "plain");
-  CHECK(tuned.last().workers == 3);
+  CHECK(tuned.last().workers == 2);
   CHECK(childless());
   CHECK_NOTHROW(device.synchronize());
 }

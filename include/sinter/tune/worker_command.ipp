@@ -28,6 +28,9 @@ inline constexpr const char* ownProgram = "/proc/self/exe";
 inline constexpr std::string_view loaderSource = R"cpp(
   extern "C" {
   char* getenv(const char*);
+  int unsetenv(const char*);
+  int getpid();
+  int getpgrp();
   unsigned long strtoul(const char*, char**, int);
   void* dlopen(const char*, int);
   char* dlerror();
@@ -37,7 +40,10 @@ inline constexpr std::string_view loaderSource = R"cpp(
 
   __attribute__((constructor)) void sinterEnterWorker() {
     const char* const offset = getenv("SINTER_WORKER_OFFSET");
-    if (offset == nullptr) return;
+    // A program that some library's constructor starts inherits this preload, but is no worker.
+    if (offset == nullptr || getpid() != getpgrp()) return;
+    const unsigned long entry = strtoul(offset, nullptr, 10);
+    unsetenv("SINTER_WORKER_OFFSET");
     constexpr int lazily = 1, linkMap = 2;
     void* const code = dlopen(getenv("SINTER_WORKER_LIBRARY"), lazily);
     unsigned long* base = nullptr;
@@ -45,7 +51,7 @@ inline constexpr std::string_view loaderSource = R"cpp(
       dprintf(2, "sinter-worker: %s\n", dlerror());
       _exit(126);
     }
-    _exit(reinterpret_cast<int (*)()>(*base + strtoul(offset, nullptr, 10))());
+    _exit(reinterpret_cast<int (*)()>(*base + entry)());
   }
   }
 )cpp";
