@@ -92,6 +92,8 @@ TEST_CASE("each elementwise operation has the right derivative", "[attention]") 
         return remainder(x, 0.8) + fmod(5, x + 3) + remainder(7, x + 3) + fmod(x, 0.7);
       },
       [](View x) { return lerp(x, x * x, sin(x)) + floor(x) * sign(x) * x; },
+      [](View x) { return sqrt(2 * relu(x)) + pow(clamp(x, 0.0, 1.0), 0.5); },
+      [](View x) { return exp(log(maximum(x, 0))) + exp(-1 / where(x > 0, x, 0)); },
       [](View x) { return geluBackward(x, fullLike(x, 0.4)) + cast(x * 3, DataType::Int32); },
   };
   const std::vector<double> points = {-1.73, -0.62, -0.21, 0.17, 0.44, 1.29};

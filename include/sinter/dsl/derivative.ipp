@@ -3,6 +3,7 @@
 
 #include <numbers>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "sinter/dsl/attention_functions.hpp"
 #include "sinter/dsl/factories.hpp"
@@ -132,6 +133,12 @@ class Step {
   DataType type_;
 };
 
+/// Whether the result ignores an operand over whole ranges of values.
+SINTER_DECL bool selects(Op op) {
+  return op == Op::Where || op == Op::Maximum || op == Op::Minimum || op == Op::Clamp ||
+         op == Op::Relu;
+}
+
 }  // namespace derivatives
 
 SINTER_DECL std::optional<TensorView> derivative(const TensorView& result,
@@ -139,6 +146,7 @@ SINTER_DECL std::optional<TensorView> derivative(const TensorView& result,
   const SharedGraph& graph = Access::shared(result);
   Fusion fusion = Access::fusion(graph);
   std::unordered_map<TensorId, TensorView> slopes;
+  std::unordered_set<TensorId> selected;  // whose slopes come through a selection
   slopes[Access::id(argument)] =
       full(fusion, std::vector<Scalar>(argument.rank(), 1), 1, argument.dtype());
   for (const TensorId tensor : graph->ancestry({Access::id(result)})) {
@@ -150,8 +158,12 @@ SINTER_DECL std::optional<TensorView> derivative(const TensorView& result,
     for (int place = 0; place < length(step.operation().operands); ++place) {
       const auto known = slopes.find(step.operation().operands[place].tensor);
       if (known == slopes.end()) continue;
-      const std::optional<TensorView> part = step.change(place, known->second);
+      std::optional<TensorView> part = step.change(place, known->second);
       if (!part) continue;
+      // What is flat stays so, even where the next slope is infinite, as in sqrt(relu(x)).
+      const bool mayBeFlat = selected.contains(known->first);
+      if (mayBeFlat) part = where(known->second == 0, 0, *part);
+      if (mayBeFlat || derivatives::selects(step.operation().op)) selected.insert(tensor);
       const auto [sum, isFirst] = slopes.emplace(tensor, *part);
       if (!isFirst) sum->second = sum->second + *part;
     }
