@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "attention/cases.hpp"
@@ -20,11 +21,37 @@ TEST_CASE("the gradients of each variant match the reference", "[attention]") {
 TEST_CASE("gradients are right at every kind of size", "[attention]") {
   const AttentionSizes sizes =
       GENERATE(AttentionSizes{1, 2, 2, 70, 66, 128}, AttentionSizes{1, 1, 1, 65, 20, 256, 148},
-               AttentionSizes{1, 2, 1, 1, 63, 12}, AttentionSizes{1, 1, 1, 0, 5, 8});
+               AttentionSizes{1, 2, 1, 1, 63, 12}, AttentionSizes{1, 1, 1, 0, 5, 8},
+               AttentionSizes{1, 1, 1, 5, 0, 8}, AttentionSizes{1, 1, 1, 70, 3, 8, 3});
   CAPTURE(sizes.queries, sizes.keys, sizes.depth);
   AttentionCase c(sizes);
   c.backward({.causal = true});
   CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+TEST_CASE("the gradients take two kernels, for any views and any that are wanted", "[attention]") {
+  const bool wantsQueries = GENERATE(true, false);
+  CAPTURE(wantsQueries);
+  AttentionCase c({1, 2, 1, 20, 30, 8, 40});
+  const TensorView gradient = c.random("gradient", {1, 2, 20, 40}, bf16);
+  const TensorView output = c.add("output", strided({1, 2, 20, 40}, {0, 801, 1, 20}, 3, bf16));
+  const TensorView logSumExp = c.random("logSumExp", {1, 2, 20});
+  const AttentionGradients gradients =
+      attentionBackward(gradient, c.q, c.k, c.v, {output, logSumExp}, {.causal = true});
+  if (wantsQueries) c.fusion.output(gradients.q);
+  c.fusion.output(gradients.k);
+  CHECK_THAT(c.plan(), harness::HasKernelCount(2));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+TEST_CASE("a score function that is flat before an infinite slope has finite gradients",
+          "[attention]") {
+  AttentionCase c({1, 1, 1, 9, 12, 8});
+  c.backward(
+      {.score = [](const TensorView& score, const ScorePosition&) { return sqrt(relu(score)); }});
+  for (const Tensor& gradient : c.run()) {
+    CHECK(std::ranges::all_of(gradient.toHost<float>(), [](float x) { return std::isfinite(x); }));
+  }
 }
 
 TEST_CASE("every candidate of the gradients is right", "[attention][.]") {

@@ -183,11 +183,39 @@ SINTER_DECL std::string_view gradientConsumer() {
 @if byKey
       float valueTotals[SecondTotals / 2] = {};
 @else
-      float shifts[2], overlaps[2];
+      // A row's overlap is its output times its gradient. The pass over the keys needs it too.
+      float shifts[2], overlaps[2] = {};
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         shifts[half] = shiftOf(@load(logSumExp, work.batch, heads[half], rows[half]));
-        overlaps[half] = @load(overlap, work.batch, heads[half], rows[half]);
+        const int head = heads[half], row = rows[half];
+#pragma unroll
+        for (int run = 0; run < (SecondDepth + 24) / 32; ++run) {
+          const int column = 32 * run + lane % 4 * 8;
+          if (32 * run + 32 > SecondDepth && column + 8 > SecondDepth) break;
+          __align__(16) Element outputs[8];
+          __align__(16) Element gradients[8];
+          @load<8>(output, outputs, work.batch, head, row, column);
+          @load<8>(gradient, gradients, work.batch, head, row, column);
+#pragma unroll
+          for (int i = 0; i < 8; ++i) {
+            overlaps[half] = fmaf($widen(outputs[i]), $widen(gradients[i]), overlaps[half]);
+          }
+        }
+@if secondIsRagged
+        for (int column = SecondDepth / 8 * 8 + lane % 4; column < SecondDepth; column += 4) {
+          overlaps[half] = fmaf(@load(output, work.batch, head, row, column),
+                                @load(gradient, work.batch, head, row, column), overlaps[half]);
+        }
+@endif
+      }
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        overlaps[half] += __shfl_xor_sync(wholeWarp, overlaps[half], 1);
+        overlaps[half] += __shfl_xor_sync(wholeWarp, overlaps[half], 2);
+        if (exists[half] && lane % 4 == 0) {
+          @store(secondResult, overlaps[half], work.batch, heads[half], rows[half]);
+        }
       }
 @endif
       if (!hasSteps) release(stages.ownFree, tile);

@@ -141,11 +141,13 @@ class Writer {
     builder_.bindOperand("mask", call::Mask);
     builder_.bindOperand("blocks", call::Blocks);
     builder_.bindResult("firstResult", 0);
-    if (length(problem_.results) > 1) builder_.bindResult("secondResult", 1);
+    builder_.bindResult("secondResult", 1);
     if (shape_.isForward()) return;
     builder_.bindOperand("slope", call::Slope, {DataType::Float32});
     builder_.bindOperand("logSumExp", call::LogSumExp);
-    builder_.bindOperand("overlap", call::Overlap);
+    if (shape_.isByKey()) return builder_.bindOperand("overlap", call::Overlap);
+    builder_.bindOperand("output", call::Output);
+    builder_.bindOperand("gradient", call::Gradient);
   }
 
   /// Into how many parts the keys are split, so that few `tiles` still fill the GPU.
@@ -188,7 +190,10 @@ class Writer {
     count("rowCount", shape_.rows);
     count("columnCount", shape_.columns);
     count("rowTiles", rowTiles);
-    count("columnTiles", ceilDiv(shape_.columns, params_.columns));
+    // The overlaps alone take no steps.
+    const bool idles =
+        shape_.pass == AttentionPass::QueryGradient && problem_.results[0].code.results.empty();
+    count("columnTiles", idles ? Expr(0) : ceilDiv(shape_.columns, params_.columns));
     count("keyHeads", shape_.keyHeads);
     count("groupSize", shape_.groupSize);
     count("packsInGroup", packsInGroup);

@@ -95,19 +95,20 @@ class Attention {
     }
     definer_.requireShape(result.logSumExp, rowShape(), q_);
     needType(result.logSumExp, computeType(q_.dtype()));
-    const TensorView overlap = sum(
-        mul(widened(gradient, where_), widened(result.output, where_), where_), {3}, false, where_);
-    if (!isFused()) return plainBackward(gradient, result.logSumExp, overlap);
+    if (!isFused()) return plainBackward(gradient, result);
     std::vector<Operand> all = operands(true);
-    for (const TensorView& tensor : {gradient, result.logSumExp, overlap}) {
+    for (const TensorView& tensor : {gradient, result.logSumExp, result.output}) {
       all.push_back(definer_.operand(tensor));
     }
     const DataType type = q_.dtype();
-    const TensorView dq =
-        defineAttentionCall(definer_, call::queryGradient, all, {type}, {definer_.shape(q_)})[0];
+    const std::vector<TensorView> first =
+        defineAttentionCall(definer_, call::queryGradient, all, {type, DataType::Float32},
+                            {definer_.shape(q_), rowShape()});
+    all[call::Output] = {};
+    all.push_back(definer_.operand(first[1]));
     const std::vector<TensorView> rest = defineAttentionCall(
         definer_, call::keyGradients, all, {type, type}, {definer_.shape(k_), definer_.shape(v_)});
-    return {dq, rest[0], rest[1]};
+    return {first[0], rest[0], rest[1]};
   }
 
  private:
@@ -323,8 +324,10 @@ class Attention {
     return {narrow(weightedRows(weights, v_)), squeeze(top + log(total), 3)};
   }
 
-  AttentionGradients plainBackward(const TensorView& gradient, const TensorView& logSumExp,
-                                   const TensorView& overlap) {
+  AttentionGradients plainBackward(const TensorView& gradient, const AttentionResult& result) {
+    const TensorView& logSumExp = result.logSumExp;
+    const TensorView overlap = sum(
+        mul(widened(gradient, where_), widened(result.output, where_), where_), {3}, false, where_);
     const TensorView raw = plainScores();
     const TensorView scores = modified(raw);
     const TensorView shift = unsqueeze(where(logSumExp == hidden, -hidden, logSumExp), 3);

@@ -93,13 +93,16 @@ class Evaluator {
     for (std::size_t row = 0; row < rows_; ++row) attend(row);
   }
 
-  /// Those of the queries, or else of the keys and values.
+  /// Those of the queries, with the overlaps, or else of the keys and values.
   void gradients(bool ofQueries) {
     std::vector<Total> first(results_[0].size());
     std::vector<Total> values(ofQueries ? 0 : results_[1].size());
     for (std::size_t row = 0; row < rows_; ++row) {
+      const Ball overlap =
+          ofQueries ? dot(call::Gradient, row, call::Output, row) : at(call::Overlap, row);
+      if (ofQueries) put(1, row, overlap);
       for (std::size_t key = 0; key < keys_; ++key) {
-        const auto [weight, change] = weightAndChange(row, key);
+        const auto [weight, change] = weightAndChange(row, key, overlap);
         const std::size_t source = keyRow(row, key);
         for (std::size_t d = 0; d < depth_; ++d) {
           first[(ofQueries ? row : source) * depth_ + d].add(
@@ -180,7 +183,8 @@ class Evaluator {
   }
 
   /// A score's weight, and the gradient of its scaled score.
-  std::pair<Ball, Ball> weightAndChange(std::size_t row, std::size_t key) const {
+  std::pair<Ball, Ball> weightAndChange(std::size_t row, std::size_t key,
+                                        const Ball& overlap) const {
     const Ball logSum = at(call::LogSumExp, row);
     const std::size_t element = row * keys_ + key;
     if (has(call::Mask) && operands_[call::Mask]->unknown[element] == 0 &&
@@ -189,7 +193,6 @@ class Evaluator {
     }
     const Ball weight = logSum.value == -infinity ? Ball() : power(score(row, key), logSum);
     const Ball product = dot(call::Gradient, row, call::Value, keyRow(row, key));
-    const Ball overlap = at(call::Overlap, row);
     Ball change = times(weight, {product.value - overlap.value, product.radius + overlap.radius});
     if (has(call::Slope)) change = times(change, at(call::Slope, element));
     return {narrowed(weight, precision_), narrowed(change, precision_)};

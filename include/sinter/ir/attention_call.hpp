@@ -7,7 +7,7 @@ namespace sinter::detail::attention_call {
 
 /// Gives the output and the log-sum-exp.
 inline constexpr std::string_view forward = "attention";
-/// Gives the gradient of the queries.
+/// Gives the gradient of the queries, and the Overlap.
 inline constexpr std::string_view queryGradient = "attention_dq";
 /// Gives the gradients of the keys and of the values.
 inline constexpr std::string_view keyGradients = "attention_dkv";
@@ -34,7 +34,8 @@ enum Place : int {
   Slope,      // the derivative of Score
   Gradient,   // of the output
   LogSumExp,  // [batch, heads, queries]
-  Overlap,    // likewise: the sum along the depth of the output times its gradient
+  Output,     // of the forward pass; for the queries only
+  Overlap,    // the sum along the depth of Output times Gradient; for the keys and values only
 };
 
 }  // namespace sinter::detail::attention_call
