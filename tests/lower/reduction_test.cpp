@@ -195,3 +195,16 @@ TEST_CASE("grouped reductions and grouped iterations share one exchange") {
         1);
   CHECK_THAT(fusion, MatchesReference({noise({30, 10})}));
 }
+
+TEST_CASE("a long loop of block reductions is not unrolled") {
+  Fusion fusion;
+  const TensorView spread = welford(fusion.input("x", DataType::Float64, {79, 32}), {1}).m2;
+  fusion.output(-spread);
+  spread.parallelize(1, TIDx);
+  const std::string source =
+      codeOf(fusion, {TensorSpec{DataType::Float64, {79, 32}}}).plan.kernels[0].source;
+  const std::size_t loop = source.rfind("< 79;", source.rfind("blockAllReduce<"));
+  REQUIRE(loop != std::string::npos);
+  const std::size_t line = source.rfind('\n', loop);
+  CHECK_FALSE(source.substr(0, line).ends_with("#pragma unroll"));
+}

@@ -12,7 +12,7 @@ inline constexpr std::int64_t mostUnrolledSteps = 160;
 inline constexpr std::int64_t mostUnrolledStatements = 2048;
 inline constexpr std::int64_t mostRegisterElements = 256;
 
-SINTER_DECL std::int64_t unrolledSize(const Block& block);
+SINTER_DECL std::int64_t unrolledSize(const Kernel& kernel, const Block& block);
 
 /// Whether the loop indexes a Local array that fits in registers, or else one that does not.
 SINTER_DECL bool indexesLocal(const Kernel& kernel, const Statement& loop, bool inRegisters) {
@@ -26,17 +26,20 @@ SINTER_DECL bool indexesLocal(const Kernel& kernel, const Statement& loop, bool 
   return found;
 }
 
-SINTER_DECL bool mayUnroll(const Statement& loop) {
+SINTER_DECL bool mayUnroll(const Kernel& kernel, const Statement& loop) {
   const std::int64_t steps = loop.extent.constant().value_or(mostUnrolledSteps + 1);
-  return steps <= mostUnrolledSteps && steps * unrolledSize(loop.body()) <= mostUnrolledStatements;
+  return steps <= mostUnrolledSteps &&
+         steps * unrolledSize(kernel, loop.body()) <= mostUnrolledStatements;
 }
 
-SINTER_DECL std::int64_t unrolledSize(const Block& block) {
+SINTER_DECL std::int64_t unrolledSize(const Kernel& kernel, const Block& block) {
   std::int64_t size = 0;
   for (const Statement& statement : block) {
     std::int64_t inner = statement.kind == StatementKind::Declare ? 0 : 1;
     if (!statement.branches.empty()) inner = 0;
-    for (const Branch& branch : statement.branches) inner += unrolledSize(branch.body);
+    // It shuffles and merges each word of its partial results a dozen times or more.
+    if (statement.kind == StatementKind::Combine) inner = 4 * partialBytes(kernel, statement);
+    for (const Branch& branch : statement.branches) inner += unrolledSize(kernel, branch.body);
     const std::int64_t steps =
         statement.kind == StatementKind::Loop ? statement.extent.constant().value_or(1) : 1;
     size += steps <= mostUnrolledSteps && steps * inner <= mostUnrolledStatements ? steps * inner
@@ -250,7 +253,7 @@ SINTER_DECL void StatementWriter::writeLoop(const Statement& loop) {
       loop.loopType != ParallelType::Serial && loop.loopType != ParallelType::Unswitch;
   if (loop.unrollFactor > 0) {
     source_.line(concat("#pragma unroll ", loop.unrollFactor));
-  } else if (asked || (mayUnroll(loop) && indexesLocal(kernel_, loop, true))) {
+  } else if (asked || (mayUnroll(kernel_, loop) && indexesLocal(kernel_, loop, true))) {
     source_.line("#pragma unroll");
   } else if (indexesLocal(kernel_, loop, false)) {
     // Left alone, NVRTC unrolls the whole nest in search of registers, and takes minutes.
