@@ -96,7 +96,7 @@ SINTER_DECL int slowness(const Product& product, const MatmulParams& params,
                          const HopperTiling& tiling) {
   constexpr int longEpilogue = 10;
   constexpr int roomyAccumulators = 160;
-  if (product.window && params.cluster > 1) return 110;
+  if (product.window && params.cluster > 1) return 130;
   if (params.swap && tiling.tall > 64) return 125;
   const bool isCramped =
       tiling.accumulators > roomyAccumulators && epilogueWork(product.result().code) > longEpilogue;
@@ -104,7 +104,8 @@ SINTER_DECL int slowness(const Product& product, const MatmulParams& params,
 }
 
 SINTER_DECL Expr memoryCycles(const Product& product) {
-  Expr elements = product.batches * product.rows * product.columns;
+  // L2 takes about half of the writes while memory is busy with reads.
+  Expr elements = floorDiv(product.batches * product.rows * product.columns, 2);
   for (int place = 0; place <= product.pairs; ++place) {
     const TemplateOperand& operand = product.operand(place);
     std::vector<Expr> distinct;
