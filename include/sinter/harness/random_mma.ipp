@@ -30,7 +30,8 @@ class MmaDrawer {
   template <class T>
   void shuffle(std::vector<T>& items) {
     std::vector<T> shuffled;
-    for (const std::int64_t place : dice_.permutation(length(items))) shuffled.push_back(items[place]);
+    for (const std::int64_t place : dice_.permutation(length(items)))
+      shuffled.push_back(items[place]);
     items = std::move(shuffled);
   }
 
@@ -38,7 +39,8 @@ class MmaDrawer {
   int drawOperand(Role lacked, const DrawnSizes& sizes, DataType type) {
     Numbers own;
     Numbers missing;
-    for (int axis = 0; axis < length(roles_); ++axis) (roles_[axis] == lacked ? missing : own).push_back(axis);
+    for (int axis = 0; axis < length(roles_); ++axis)
+      (roles_[axis] == lacked ? missing : own).push_back(axis);
     Numbers stored = own;
     if (dice_.percent(50)) shuffle(stored);
     harness::RandomInput input{.tensor = {.dtype = type, .seed = dice_.next() % 1000}};
@@ -63,7 +65,8 @@ class MmaDrawer {
   void drawContraction() {
     roles_ = {M, N, K};
     DrawnSizes sizes;
-    for (int extra = dice_.pick({0, 0, 1, 1, 2}); extra > 0; --extra) roles_.push_back(dice_.pick({M, N, K, Batch}));
+    for (int extra = dice_.pick({0, 0, 1, 1, 2}); extra > 0; --extra)
+      roles_.push_back(dice_.pick({M, N, K, Batch}));
     shuffle(roles_);
     Numbers summed;
     for (int axis = 0; axis < length(roles_); ++axis) {
@@ -79,8 +82,9 @@ class MmaDrawer {
     total_ = draft_.add({"mma", operands, summed}).value_or(-1);
     int last = total_;
     for (int count = dice_.below(3); count > 0; --count) {
-      last = draft_.add(dice_.percent(50) ? harness::RandomStep{"cast", {last}, {numberOf(type)}}
-                                          : harness::RandomStep{"addReal", {last}, {3}})
+      last = draft_
+                 .add(dice_.percent(50) ? harness::RandomStep{"cast", {last}, {numberOf(type)}}
+                                        : harness::RandomStep{"addReal", {last}, {3}})
                  .value_or(last);
       followers_.push_back(last);
     }
@@ -90,7 +94,9 @@ class MmaDrawer {
   // The MMA's loops are known by labels, which index `roles_`.
 
   std::int64_t placeOf(int label) const { return indexOf(loops_, label); }
-  void bind(int label, ParallelType type) { draft_.add({"parallelize", {total_}, {placeOf(label), numberOf(type)}}); }
+  void bind(int label, ParallelType type) {
+    draft_.add({"parallelize", {total_}, {placeOf(label), numberOf(type)}});
+  }
 
   /// The outer part keeps the label. Returns the inner part's.
   int split(int label, int factor, SplitSide side = SplitSide::Inner) {
@@ -102,7 +108,8 @@ class MmaDrawer {
 
   void arrange(const std::vector<int>& labels) {
     Numbers moves;
-    for (int place = 0; place < length(labels); ++place) moves.insert(moves.end(), {placeOf(labels[place]), place});
+    for (int place = 0; place < length(labels); ++place)
+      moves.insert(moves.end(), {placeOf(labels[place]), place});
     draft_.add({"reorder", {total_}, moves});
     loops_ = labels;
   }
@@ -113,7 +120,9 @@ class MmaDrawer {
     for (const int label : std::vector(loops_)) {
       if (label == first || roles_[label] != role || dice_.percent(50)) continue;
       const bool isMinor = dice_.percent(30);
-      draft_.add({"merge", {total_}, {placeOf(isMinor ? first : label), placeOf(isMinor ? label : first)}});
+      draft_.add({"merge",
+                  {total_},
+                  {placeOf(isMinor ? first : label), placeOf(isMinor ? label : first)}});
       std::erase(loops_, label);
     }
     return first;
@@ -125,7 +134,8 @@ class MmaDrawer {
       tiles_.push_back(draft_.add({"cacheAfter", {input}}).value_or(input));
     }
     for (const Role role : {M, N, K}) {
-      const int extent = tileExtents[role] * dice_.pick({1, 2, 2, 3, 4}) + (dice_.percent(8) ? dice_.pick({3, 8}) : 0);
+      const int extent = tileExtents[role] * dice_.pick({1, 2, 2, 3, 4}) +
+                         (dice_.percent(8) ? dice_.pick({3, 8}) : 0);
       inner_[role] = split(longAxis(role), extent);
     }
     if (dice_.percent(20)) {
@@ -145,7 +155,8 @@ class MmaDrawer {
     arrange(order);
     draft_.add({"propagateTransforms", {total_}, {-1}});
     for (const int place : {0, 1}) {
-      if (dice_.percent(75)) bind(order[place], place == 0 ? ParallelType::BIDx : ParallelType::BIDy);
+      if (dice_.percent(75))
+        bind(order[place], place == 0 ? ParallelType::BIDx : ParallelType::BIDy);
     }
     if (acrossBlocks_ >= 0) bind(acrossBlocks_, ParallelType::BIDz);
     draft_.add({"parallelizeAllLike", {total_}});
@@ -166,7 +177,8 @@ class MmaDrawer {
     order.insert(order.end(), middle.begin(), middle.end());
     order.insert(order.end(), tile.begin(), tile.end());
     arrange(order);
-    if (dice_.percent(30)) bind(dice_.pick(middle), dice_.pick({ParallelType::Unroll, ParallelType::Unswitch}));
+    if (dice_.percent(30))
+      bind(dice_.pick(middle), dice_.pick({ParallelType::Unroll, ParallelType::Unswitch}));
     if (acrossWarps >= 0) bind(acrossWarps, ParallelType::TIDy);
     draft_.add({"scheduleMmaTile", {total_}});
   }
@@ -189,7 +201,9 @@ class MmaDrawer {
   }
 
   void drawLoad(int tile) {
-    const auto act = [&](const char* call, Numbers numbers) { return draft_.add({call, {tile}, std::move(numbers)}); };
+    const auto act = [&](const char* call, Numbers numbers) {
+      return draft_.add({call, {tile}, std::move(numbers)});
+    };
     const int outer = draft_.tensor(tile).nDims() - 2;
     act("setMemoryType", {numberOf(MemoryType::Shared)});
     if (dice_.percent(50)) act("reorder", {-1, -2});
@@ -212,14 +226,15 @@ class MmaDrawer {
     }
     act("inlineAt", {outer, 1});
     if (!copies || dice_.percent(30)) return;
-    if (dice_.percent(25) || !act("circularBuffer", {dice_.between(2, 3)})) act("asynchronous copy", {});
+    if (dice_.percent(25) || !act("circularBuffer", {dice_.between(2, 3)}))
+      act("asynchronous copy", {});
   }
 
   CaseDraft& draft_;
   Dice& dice_;
   std::vector<Role> roles_;  // of the root axes, and then of the loops made from them
   std::vector<int> loops_;
-  std::array<int, 3> inner_ = {};  // by role: the loop within a block's tile
+  std::array<int, 3> inner_ = {};                // by role: the loop within a block's tile
   std::vector<int> cached_, tiles_, followers_;  // inputs, what goes to Shared memory, the epilogue
   int total_ = -1, acrossBlocks_ = -1, warps_ = 1;
 };

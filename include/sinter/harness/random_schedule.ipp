@@ -448,6 +448,8 @@ SINTER_DECL void ScheduleDrawer::disturb() {
 
 SINTER_DECL void drawSchedule(CaseDraft& draft) { random_schedule::ScheduleDrawer(draft).draw(); }
 
-SINTER_DECL void disturbSchedule(CaseDraft& draft) { random_schedule::ScheduleDrawer(draft).disturb(); }
+SINTER_DECL void disturbSchedule(CaseDraft& draft) {
+  random_schedule::ScheduleDrawer(draft).disturb();
+}
 
 }  // namespace sinter::detail

@@ -7,8 +7,8 @@
 namespace sinter {
 
 SINTER_DECL std::string toString(ParallelType type) {
-  constexpr std::array names = {"Serial", "BIDx",      "BIDy",   "BIDz",     "TIDx",  "TIDy",
-                                "TIDz",   "Vectorize", "Unroll", "Unswitch", "Group", "Bulk", "Mma"};
+  constexpr std::array names = {"Serial",    "BIDx",   "BIDy",     "BIDz",  "TIDx", "TIDy", "TIDz",
+                                "Vectorize", "Unroll", "Unswitch", "Group", "Bulk", "Mma"};
   return names[static_cast<int>(type)];
 }
 

@@ -71,12 +71,12 @@ enum class StatementKind : std::uint8_t {
   Initialize,  // sets the results to the identities of the reducers
   Accumulate,  // merges the operands into the results
   Combine,     // merges the whole of the result buffers across threads
-  /// A warp loads `extent` matrices of 8 x 8 into the fragment results[0]; each lane's operand is the
-  /// start of a row. If `vectorMode` is Ragged, some rows may never have been written.
+  /// A warp loads `extent` matrices of 8 x 8 into the fragment results[0]; each lane's operand is
+  /// the start of a row. If `vectorMode` is Ragged, some rows may never have been written.
   LoadMatrices,
-  Mma,  // a warp adds the product of two fragments to each lane's four results
-  BulkCopy,    // starts `extent` elements towards results[0], on the mbarrier results[1]
-  WaitBulk,    // for the mbarrier results[0], which is used again if `extent` is 1
+  Mma,       // a warp adds the product of two fragments to each lane's four results
+  BulkCopy,  // starts `extent` elements towards results[0], on the mbarrier results[1]
+  WaitBulk,  // for the mbarrier results[0], which is used again if `extent` is 1
   Barrier,
   GridBarrier,  // on the counter of results[0]
   CommitCopies,

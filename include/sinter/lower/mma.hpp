@@ -43,8 +43,8 @@ bool usesTensorCores(const Graph& graph, TensorId tensor);
 /// Local copies, broadcasts and permutes. It then has two operands for its one result.
 void foldMmaOperands(Graph& graph);
 
-/// The Mma statement that does `accumulate` for all of the tensor's Mma loops. Its `bounds` are false
-/// only for results that do not exist, and its `predicate` for terms that must not be added.
+/// The Mma statement that does `accumulate` for all of the tensor's Mma loops. Its `bounds` are
+/// false only for results that do not exist, and its `predicate` for terms that must not be added.
 Statement mmaStatement(const KernelPart& part, const Kernel& kernel, const LoopFrame& frame,
                        const Statement& accumulate);
 

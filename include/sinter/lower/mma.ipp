@@ -81,7 +81,8 @@ SINTER_DECL void checkFactors(const Graph& graph, TensorId tensor,
       const auto reduces = [&](AxisId axis) {
         return graph[axis].isReduction() && !graph.sourcesIn({root[place]}, {axis}).empty();
       };
-      if (std::ranges::none_of(graph[tensor].loop, reduces) || hasAxis(graph, factor, place)) continue;
+      if (std::ranges::none_of(graph[tensor].loop, reduces) || hasAxis(graph, factor, place))
+        continue;
       refuse(graph, tensor, concat("sums over its root axis ", place, ", which ", name, " lacks"),
              "give both operands every K axis, and sum over any other axis before the MMA");
     }
@@ -105,10 +106,11 @@ SINTER_DECL void fold(Graph& graph, TensorId tensor) {
     const auto isStep = [&](AxisId axis) {
       return graph[axis].isReduction() && graph[axis].parallel == ParallelType::Mma;
     };
-    refuseLowering(graph, tensor,
-                   concat(axisName(graph, tensor, *std::ranges::find_if(graph[tensor].loop, isStep)),
-                          " is Mma, but the tensor is not one sum of a Local Float32 product"),
-                   "define it with mma(), leave the product Local, and name this axis in any rFactor");
+    refuseLowering(
+        graph, tensor,
+        concat(axisName(graph, tensor, *std::ranges::find_if(graph[tensor].loop, isStep)),
+               " is Mma, but the tensor is not one sum of a Local Float32 product"),
+        "define it with mma(), leave the product Local, and name this axis in any rFactor");
   }
   sum.operands = {through(graph, product, 0), through(graph, product, 1)};
   for (Operand& factor : sum.operands) {
@@ -134,7 +136,8 @@ class StatementBuilder {
     bindLoops(AxisKind::Iteration, MmaTile::results, 2 * tile_.rowHigh + tile_.columnLow);
     for (int result = 0; result < MmaTile::results; ++result) {
       const Element& sum = accumulate.results[0];
-      made.results.push_back({sum.buffer, MmaTile::at(inTile(sum.index), result / 2 * 8, result % 2, 0)});
+      made.results.push_back(
+          {sum.buffer, MmaTile::at(inTile(sum.index), result / 2 * 8, result % 2, 0)});
     }
     bindLoops(AxisKind::Reduction, MmaTile::steps, tile_.step());
     values_[{SymbolKind::Thread, 0}] = 4 * tile_.rowLow + tile_.columnHigh;
@@ -163,7 +166,8 @@ class StatementBuilder {
              loops[axis].extent == MmaTile::lanes;
     };
     if (std::ranges::none_of(graph_[tensor_].loop, isLane)) {
-      refuse(graph_, tensor_, "has no iteration axis of 32 that is TIDx, for the warp's lanes", layoutFix);
+      refuse(graph_, tensor_, "has no iteration axis of 32 that is TIDx, for the warp's lanes",
+             layoutFix);
     }
     for (const LoopClass& loop : loops.classes) {
       if (loop.idle || loop.type != ParallelType::TIDx) continue;
@@ -214,7 +218,8 @@ class StatementBuilder {
     }
     operand.element.index = inTile(operand.element.index);
     // A lane loads for the whole warp.
-    if (!graph_.isInput(tensor)) operand.element.reach = std::max(operand.element.reach, Reach::Block);
+    if (!graph_.isInput(tensor))
+      operand.element.reach = std::max(operand.element.reach, Reach::Block);
   }
 
   /// The operand that the tile's rows belong to. Its columns must belong to the other.

@@ -9,7 +9,8 @@ namespace sinter::detail {
 
 // ---- From the graph. These refuse illegal schedules, and know nothing of a call's arguments. ----
 
-/// Drops dead operations, recomputes what views read, takes MMAs to their operands, and finds the loops.
+/// Drops dead operations, recomputes what views read, takes MMAs to their operands, and finds the
+/// loops.
 void analyzeLoops(KernelPart& part);
 /// Refuses what the rules of scheduling forbid although lowering would cope: two axes of one tensor
 /// that are the same axis, and a Strict vector across a tensor's rows.
