@@ -80,7 +80,9 @@ class Chooser {
     if (isKnown() && rowBytes_ <= registerRowBytes * (isNarrow() ? 2 : 1)) {
       return inRegisters(stepsInRegisters(), 1);
     }
-    if (isNarrow() && hasWeights() && wantsBulk() && rowBytes_ > sliceBytes) return inShortSlices();
+    // Light work on a row just over one slice is faster in one block.
+    const bool isSliced = isLight() ? clusterFor(sliceBytes) > 1 : rowBytes_ > sliceBytes;
+    if (isNarrow() && hasWeights() && wantsBulk() && isSliced) return inShortSlices();
     const int slice = isNarrow() && !hasWeights() ? 3 * sliceBytes / 2 : sliceBytes;
     return inShared(rowBytes_ <= blockRowBytes ? 1 : clusterFor(slice), 1);
   }
