@@ -6,6 +6,9 @@ target_link_libraries(sinter_benchmarks PRIVATE sinter::compiled)
 set_target_properties(sinter_benchmarks PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_options(sinter_benchmarks PRIVATE -Wl,--no-undefined -Wl,--exclude-libs,ALL)
 
+add_executable(sinter_sharded_model sharded_model.cpp timer.cpp)
+target_link_libraries(sinter_sharded_model PRIVATE sinter::compiled)
+
 find_program(SINTER_PYTHON python3)
 if(SINTER_PYTHON)
   add_test(NAME benchmarks/small

@@ -11,4 +11,5 @@
 #endif
 
 #include "sinter/definitions.hpp"
+#include "sinter/distributed/src.hpp"
 #include "sinter/harness/src.hpp"

@@ -15,10 +15,10 @@ using detail::indexOf;
 using Names = std::vector<std::string>;
 
 /// A folder may include only those before it.
-const Names folders = {"support", "scalar",     "ir",        "analysis", "schedule",  "dsl",
-                       "kernel",  "lower",      "codegen",   "cuda",     "emulator",  "runtime",
-                       "interop", "schedulers", "templates", "matmul",   "attention", "segment",
-                       "tune",    "exec",       "harness"};
+const Names folders = {"support", "scalar",     "ir",          "analysis", "schedule",  "dsl",
+                       "kernel",  "lower",      "codegen",     "cuda",     "emulator",  "runtime",
+                       "interop", "schedulers", "templates",   "matmul",   "attention", "segment",
+                       "tune",    "exec",       "distributed", "harness"};
 
 struct File {
   std::string path;  // as it is included: "sinter/ir/fusion.hpp"

@@ -1,0 +1,212 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "sinter/distributed/sharded_executable.hpp"
+#include "sinter/distributed/stages.hpp"
+#include "sinter/distributed/transport.hpp"
+#include "sinter/dsl/access.hpp"
+#include "sinter/runtime/scope.hpp"
+#include "sinter/support/text.hpp"
+
+namespace sinter {
+namespace detail::sharded {
+
+class RankExecutor {
+ public:
+  struct Compiled {
+    RankProgram program;
+    std::vector<std::optional<Executable>> stages = {};
+  };
+
+  RankExecutor(Graph graph, Marks marks, Transport& transport, CompileOptions options)
+      : graph_(std::move(graph)),
+        interface_(graph_),
+        marks_(std::move(marks)),
+        sizing_(sizingScalars(graph_)),
+        transport_(transport),
+        options_(std::move(options)) {}
+
+  Line lineOf(int meshAxis) const {
+    return {strideOf(marks_.mesh, meshAxis), marks_.rankCount(meshAxis)};
+  }
+
+  const Compiled& compiledFor(ListRef<Argument> shards, Location where) {
+    const std::vector<ArgumentSpec> wholes = wholesOf(shards, where);
+    const Bindings bound = bindSpecs(interface_, wholes, where);
+    std::vector<std::int64_t> key;
+    for (const Binding& each : bound) {
+      if (each.spec != nullptr)
+        key.insert(key.end(), each.spec->sizes.begin(), each.spec->sizes.end());
+    }
+    for (const int scalar : sizing_) key.push_back(bound[scalar].bits);
+    const std::lock_guard lock(mutex_);
+    if (const auto known = compiled_.find(key); known != compiled_.end()) return known->second;
+    Compiled made = {cutIntoStages(partition({graph_, bound}, marks_, where))};
+    for (Stage& stage : made.program.stages) {
+      made.stages.emplace_back();
+      if (stage.fusion)
+        made.stages.back() = compile(*stage.fusion, transport_.device, options_, where);
+      stage.fusion.reset();
+    }
+    return compiled_.emplace(std::move(key), std::move(made)).first->second;
+  }
+
+  void run(const Compiled& compiled, ListRef<Argument> shards, ListRef<Tensor> outputs,
+           Stream stream, Location where) const {
+    const RankProgram& program = compiled.program;
+    const Device device = transport_.device;
+    const Tensor buffer =
+        Tensor::empty(device, {DataType::UInt8, {program.bufferBytes}}, stream, where);
+    auto* const base = static_cast<std::byte*>(buffer.data());
+    // Every stage is checked and loaded first: a rank must not stop between two collectives, and
+    // loading a kernel may wait for one that is under way.
+    const std::vector<std::optional<BoundCall>> calls =
+        bind(compiled, shards, outputs, base, where);
+    const std::lock_guard lock(transport_.mutex);
+    transport_.checkAlive(where);
+    const DeviceScope scope(device);
+    std::vector<Transfer> group;
+    for (int stage = 0; stage < length(calls); ++stage) {
+      if (calls[stage]) (*calls[stage])(stream, where);
+      const std::vector<Stage::Exchange>& exchanges = program.stages[stage].collectives;
+      for (int place = 0; place < length(exchanges); ++place) {
+        const auto& [collective, from, to] = exchanges[place];
+        group.push_back({collective.kind, collective.combination, from.spec.dtype,
+                         elementCount(from.spec.sizes), base + from.offset, base + to.offset});
+        if (place + 1 < length(exchanges) &&
+            exchanges[place + 1].collective.meshAxis == collective.meshAxis) {
+          continue;
+        }
+        transport_.run(lineOf(collective.meshAxis), group, stream, where);
+        group.clear();
+      }
+    }
+    noteUse(buffer, stream, true);
+  }
+
+ private:
+  /// What does not fit the interface is left as it is, for bindSpecs to refuse.
+  std::vector<ArgumentSpec> wholesOf(ListRef<Argument> shards, Location where) const {
+    std::vector<ArgumentSpec> wholes(shards.begin(), shards.end());
+    for (int input = 0; input < std::min(length(wholes), interface_.inputCount); ++input) {
+      const Tensor* const shard = shards[input].tensor();
+      const Port& port = interface_.ports[input];
+      if (shard == nullptr || !port.isTensor || shard->rank() != length(port.declared)) continue;
+      Shape sizes = shard->sizes();
+      for (int meshAxis = 0; meshAxis < marks_.meshAxisCount(); ++meshAxis) {
+        const auto mark = marks_.axes.find({graph_.inputs[input].tensor.value, meshAxis});
+        if (mark == marks_.axes.end() || mark->second < 0) continue;
+        const int axis = mark->second;
+        const int ranks = marks_.rankCount(meshAxis);
+        if (!__builtin_mul_overflow(sizes[axis], ranks, &sizes[axis]) &&
+            (port.declared[axis] == dynamic || port.declared[axis] == sizes[axis])) {
+          continue;
+        }
+        fail<ArgumentError>(where,
+                            concat(port.title, " is split along axis ", axis, " across ", ranks,
+                                   " ranks, but so many shards of ", toString(shard->sizes()),
+                                   " do not make ", toString(port.declared)),
+                            "pass this rank's block of the tensor, as Mesh::shard gives it");
+      }
+      wholes[input] = ArgumentSpec(TensorSpec{shard->dtype(), sizes}, where);
+    }
+    return wholes;
+  }
+
+  std::vector<std::optional<BoundCall>> bind(const Compiled& compiled, ListRef<Argument> shards,
+                                             ListRef<Tensor> outputs, std::byte* base,
+                                             Location where) const {
+    // The emulator's ranks take turns, so that only the first compiles each kernel.
+    static std::mutex turn;
+    std::unique_lock<std::mutex> lock;
+    if (transport_.device.isEmulator()) lock = std::unique_lock(turn);
+    std::vector<Argument> scalars;
+    for (const int place : marks_.mesh.coordinates(transport_.rank)) scalars.emplace_back(place);
+    for (const Argument& shard : shards) {
+      if (shard.tensor() == nullptr) scalars.push_back(shard);
+    }
+    const auto tensorAt = [&](const Place& place) {
+      if (place.input >= 0) return *shards[place.input].tensor();
+      return Tensor::wrap(transport_.device, static_cast<void*>(base + place.offset), place.spec);
+    };
+    std::vector<std::optional<BoundCall>> calls(compiled.stages.size());
+    for (int place = 0; place < length(calls); ++place) {
+      if (!compiled.stages[place]) continue;
+      const Stage& stage = compiled.program.stages[place];
+      std::vector<Argument> reads = scalars;
+      for (const Place& read : stage.reads) reads.emplace_back(tensorAt(read), where);
+      std::vector<Tensor> writes;
+      for (const Place& write : stage.writes) writes.push_back(tensorAt(write));
+      calls[place] = compiled.stages[place]->bind(
+          reads, place + 1 == length(calls) ? outputs : ListRef<Tensor>(writes), where);
+    }
+    return calls;
+  }
+
+  Graph graph_;
+  Interface interface_;
+  Marks marks_;
+  std::vector<int> sizing_;
+  Transport& transport_;  // which the ShardedExecutable keeps alive
+  CompileOptions options_;
+  std::mutex mutex_;
+  std::map<std::vector<std::int64_t>, Compiled> compiled_;  // by sizes
+};
+
+}  // namespace detail::sharded
+
+SINTER_DECL ShardedExecutable::ShardedExecutable(const Fusion& fusion, const Sharding& sharding,
+                                                 Communicator communicator,
+                                                 const CompileOptions& options, Location where)
+    : communicator_(std::move(communicator)) {
+  using namespace detail;
+  const sharded::Marks& marks = sharded::ShardingAccess::marks(sharding, fusion, where);
+  sharded::Transport& transport = communicator_.transport(where);
+  if (marks.mesh.size() != transport.size) {
+    fail<ArgumentError>(where, concat("the mesh has ", marks.mesh.size(),
+                                      " ranks, but the communicator has ", transport.size));
+  }
+  executor_ =
+      std::make_shared<sharded::RankExecutor>(Access::graph(fusion), marks, transport, options);
+  const std::lock_guard lock(transport.mutex);
+  transport.checkAlive(where);
+  for (int meshAxis = 0; meshAxis < marks.meshAxisCount(); ++meshAxis) {
+    if (marks.rankCount(meshAxis) > 1) transport.open(executor_->lineOf(meshAxis), where);
+  }
+}
+
+SINTER_DECL detail::sharded::RankExecutor& ShardedExecutable::executor(Location where) const {
+  if (!executor_) {
+    detail::fail<ArgumentError>(where, "this ShardedExecutable has been moved from",
+                                "copy it instead: a copy is only a handle");
+  }
+  return *executor_;
+}
+
+SINTER_DECL std::vector<Tensor> ShardedExecutable::operator()(ListRef<Argument> shards,
+                                                              Stream stream, Location where) const {
+  const auto& compiled = executor(where).compiledFor(shards, where);
+  std::vector<Tensor> results;
+  for (const ShardedOutput& output : compiled.program.outputs) {
+    results.push_back(Tensor::empty(communicator_.device(), output.shard, stream, where));
+  }
+  executor_->run(compiled, shards, results, stream, where);
+  return results;
+}
+
+SINTER_DECL void ShardedExecutable::runInto(ListRef<Argument> shards, ListRef<Tensor> outputs,
+                                            Stream stream, Location where) const {
+  const auto& compiled = executor(where).compiledFor(shards, where);
+  executor_->run(compiled, shards, outputs, stream, where);
+}
+
+SINTER_DECL std::vector<ShardedOutput> ShardedExecutable::outputs(ListRef<Argument> shards,
+                                                                  Location where) const {
+  return executor(where).compiledFor(shards, where).program.outputs;
+}
+
+}  // namespace sinter
