@@ -21,6 +21,8 @@ Numbers valuesOf(const detail::Expected& tensor) {
 }
 
 Numbers received(const LocalCollective& collective, const std::vector<Numbers>& sent, int place) {
+  if (collective.kind == SendToNext) return sent[(place + length(sent) - 1) % length(sent)];
+  if (collective.kind == SendToPrevious) return sent[(place + 1) % length(sent)];
   Numbers all = sent[0];
   for (const Numbers& part : std::span(sent).subspan(1)) {
     if (collective.kind == AllGather) all.insert(all.end(), part.begin(), part.end());
@@ -39,6 +41,18 @@ Numbers received(const LocalCollective& collective, const std::vector<Numbers>& 
   return {all.begin() + place * share, all.begin() + (place + 1) * share};
 }
 
+/// A stage is tuned before the earlier ones have filled its buffers.
+bool trustsStoredIndices(const Fusion& stage) {
+  const detail::Graph& graph = detail::Access::graph(stage);
+  return std::ranges::any_of(graph.liveTensors(), [&](detail::TensorId tensor) {
+    if (graph.isInput(tensor)) return false;
+    const detail::Operation& operation = graph[graph[tensor].definition];
+    if (operation.kind != detail::OpKind::View || !operation.operands.back().isIndex) return false;
+    const detail::TensorId indices = operation.operands.back().tensor;
+    return graph.isInput(indices) || !checksIndex(graph, indices);
+  });
+}
+
 std::string interpretedFaults(const ShardedCase& test) {
   const Mesh& mesh = test.sharding.mesh();
   const std::vector<Argument> wholes = test.wholes(Device::emulator());
@@ -50,6 +64,7 @@ std::string interpretedFaults(const ShardedCase& test) {
   std::vector<Buffers> buffers(mesh.size());
   std::vector<detail::Reference> results(mesh.size());
   for (const Stage& stage : program.stages) {
+    if (stage.fusion && trustsStoredIndices(*stage.fusion)) return "a gather's index is unchecked";
     for (int rank = 0; stage.fusion && rank < mesh.size(); ++rank) {
       const std::vector<Argument> shards = test.shards(wholes, rank);
       std::vector<detail::HostArgument> host;
@@ -90,11 +105,121 @@ std::string interpretedFaults(const ShardedCase& test) {
       faults += compare(valuesOf(shard), {shard.dtype, shard.sizes}, reference.outputs[place], mesh,
                         program.outputs[place].placement, rank);
     }
+    for (int place = 0; place < length(reference.updates); ++place) {
+      const detail::Expected& shard = results[rank].updates[place];
+      faults += compare(valuesOf(shard), {shard.dtype, shard.sizes}, reference.updates[place], mesh,
+                        test.placementOfUpdate(place), rank);
+    }
   }
   return faults;
 }
 
+using Tensors = std::vector<TensorView>;
+/// Of two inputs of the sizes [6, 12, 6], or of dynamic ones that are those.
+struct Program {
+  std::string name;
+  std::function<Tensors(ShardedCase&, TensorView, TensorView)> define;
+};
+
+TensorView indicesBelow(ShardedCase& test, const Shape& sizes, std::int64_t bound) {
+  const TensorView indices = test.input(DataType::Int32, sizes, bound);
+  test.sharding.split(indices, 0, "x");
+  return indices;
+}
+
+const std::vector<Program> programs = {
+    {"reshapes",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       return {reshape(a, {-1}), reshape(a, {72, 6}) + reshape(b, {72, 6}),
+               sum(reshape(a, {2, 3, 4, 18}), {2}), reshape(permute(b, {2, 0, 1}), {36, 1, 12})};
+     }},
+    {"slices",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       return {slice(a, 1, 1, 8, 3),      flip(a, 0) * b,        cat({a, b}, 2),
+               pad(b, 1, 2, -2, 1.5) + a, a - slice(b, 1, 5, 6), cat({slice(a, 0, 0, 0), b}, 0)};
+     }},
+    {"broadcasts",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       const TensorView spread = expand(sum(b, {1}, true), a.sizes());
+       return {a * spread, sum(spread + iotaLike(a, 1), {0, 1}), argmax(spread - a, 1),
+               a * iotaLike(b, 0) + iotaLike(b, 2)};
+     }},
+    {"statistics",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       return {mean(a),
+               variance(a, {0, 1}),
+               softmax(a + b, 1),
+               logsumexp(b, {0, 2}),
+               prod(b, {0}),
+               argmin(a),
+               any(a > 2, {0, 1}),
+               all(b < 2, {1, 2}),
+               maxSumExp(a, {1}).sum,
+               sum(a > b),
+               welford(b, {1, 2}).count};
+     }},
+    {"random numbers",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       return {dropout(a, 0.5, 3), b + normalLike(a, 4), sum(uniformLike(b, 5) * a, {1})};
+     }},
+    {"products",
+     [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
+       return {matmul(transpose(a, 1, 2), b), matmul(a, transpose(b, 1, 2)), linear(a, sum(b, {0})),
+               conv2d(unsqueeze(a, 0), reshape(b, {12, 6, 2, 3}), 1, 1)};
+     }},
+    {"lookups",
+     [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       const TensorView rows = test.input(DataType::Int64, {1}, 12);
+       return {indexSelect(a, 1, indicesBelow(test, {6, 2}, 12)),
+               gather(b, 2, indicesBelow(test, {6, 4, 6}, 6)),
+               indexCopy(a, 1, rows, slice(b, 1, 2, 3))};
+     }},
+    {"halos",
+     [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       const std::string& first = test.sharding.mesh().axes()[0].name;
+       const TensorView rows = test.sharding.exchangeHalos(a, 0, 2, 0, first);
+       return {rows, test.sharding.exchangeHalos(b > 0, 1, 0, 1, "x"),
+               first == "x" ? b : test.sharding.exchangeHalos(rows, 2, 1, 1, "x")};
+     }},
+    {"explicit sums",
+     [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       return {test.sharding.allReduce(a, 1, "x"), test.sharding.reduceScatter(b, 0, 2, "x")};
+     }},
+    {"updates", [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       test.fusion.update(a, b);
+       test.fusion.update(b, a - mean(a * b, {0, 1}));
+       return {a};
+     }}};
+
+/// Splits up to one axis of `input` across each mesh axis, as the digits of `way` say.
+void splitByDigits(ShardedCase& test, const TensorView& input, int way) {
+  for (const MeshAxis& meshAxis : test.sharding.mesh().axes()) {
+    const int axis = way % 4 - 1;
+    way /= 4;
+    if (axis < 0 || detail::contains(test.sharding.placement(input), axis)) continue;
+    test.sharding.split(input, axis, meshAxis.name);
+  }
+}
+
 }  // namespace
+
+TEST_CASE("interpreted ranks match the reference however the inputs are split") {
+  const Program& program = GENERATE(from_range(programs));
+  const Mesh mesh = GENERATE(Mesh{{"x", 3}}, Mesh{{"y", 3}, {"x", 2}});
+  const int ways = mesh.axes().size() == 1 ? 4 : 16;
+  for (int way = 0; way < ways; ++way) {
+    ShardedCase test(mesh);
+    test.sizesAreDynamic = (way + way / 4) % 2 == 1;
+    const TensorView a = test.input(f32, {6, 12, 6});
+    const TensorView b = test.input(f32, {6, 12, 6});
+    splitByDigits(test, a, way);
+    splitByDigits(test, b, way * 7 + 1 - way / 3);
+    for (const TensorView& output : program.define(test, a, b)) test.fusion.output(output);
+    CAPTURE(program.name, mesh.size(), way);
+    CHECK(interpretedFaults(test) == "");
+    CHECK_NOTHROW(test.plan());
+  }
+}
 
 TEST_CASE("interpreted ranks of random fusions match the reference") {
   using enum harness::RandomMode;

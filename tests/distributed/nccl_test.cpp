@@ -85,6 +85,19 @@ TEST_CASE("rank: values", "[.]") {
   }
 }
 
+TEST_CASE("rank: sizes", "[.]") {
+  const Communicator communicator = join(2);
+  ShardedCase test({{"x", 2}});
+  test.sizesAreDynamic = true;
+  const TensorView x = test.input(f32, {8});
+  test.fusion.output(mean(x));
+  test.sharding.split(x, 0, "x");
+  const ShardedExecutable run(test.fusion, test.sharding, communicator);
+  const Tensor unequal = Tensor::zeros(communicator.device(), f32, {4 - communicator.rank()});
+  CHECK_THAT(messageOf<ArgumentError>([&] { run({unequal}); }), has("3 on rank 1, but 4 on"));
+  CHECK(faultsOfRank(test, communicator) == "");
+}
+
 TEST_CASE("rank: mesh", "[.]") {
   CHECK(faultsOfRank(everyCollective({{"y", 2}, {"x", 2}}), join(4)) == "");
 }
@@ -157,6 +170,7 @@ TEST_CASE("rank: bereft", "[.]") {
   }
 
 NCCL_TEST("NCCL gives what one device would", "rank: values", 0, 0)
+NCCL_TEST("NCCL ranks compare their sizes", "rank: sizes", 0, 0)
 NCCL_TEST("NCCL serves a mesh of two axes", "rank: mesh", 0, 0, 0, 0)
 NCCL_TEST("NCCL communicators are adopted", "rank: adopt", 0, 0)
 NCCL_TEST("NCCL calls are captured", "rank: graph", 0, 0)

@@ -30,6 +30,7 @@ struct ShardedCase {
 
   Fusion fusion;
   Sharding sharding;
+  bool sizesAreDynamic = false;  // of the inputs that are added next
   /// The whole arguments. Each rank makes its own.
   std::function<std::vector<Argument>(Device)> wholes = [](Device) {
     return std::vector<Argument>();
@@ -41,7 +42,9 @@ struct ShardedCase {
       all.emplace_back(make(device));
       return all;
     };
-    return fusion.input(concat("in", fusion.inputs().size()), type, sizes);
+    Shape declared = sizes;
+    if (sizesAreDynamic) std::ranges::fill(declared, dynamic);
+    return fusion.input(concat("in", fusion.inputs().size()), type, declared);
   }
   TensorView input(DataType type, const Shape& sizes, std::int64_t indexBound = 0) {
     const harness::RandomTensor drawn = {type, sizes, {}, 0, fusion.inputs().size(), indexBound};
@@ -56,6 +59,11 @@ struct ShardedCase {
     Kinds found;
     for (const PlannedCollective& each : plan().collectives()) found.push_back(each.kind);
     return found;
+  }
+
+  MeshPlacement placementOfUpdate(int place) const {
+    const detail::SharedGraph& graph = detail::Access::shared(fusion);
+    return sharding.placement(detail::Access::tensor(graph, graph->updates[place].input));
   }
 
   std::vector<Argument> shards(std::vector<Argument> arguments, int rank) const {
@@ -130,8 +138,7 @@ inline std::string faultsOfRank(const ShardedCase& test, const Communicator& com
     const detail::TensorId input = graph->updates[place].input;
     const auto found = std::ranges::find(graph->inputs, input, &detail::Input::tensor);
     faults += compare(*shards[found - graph->inputs.begin()].tensor(), reference.updates[place],
-                      test.sharding.mesh(),
-                      test.sharding.placement(detail::Access::tensor(graph, input)), rank);
+                      test.sharding.mesh(), test.placementOfUpdate(place), rank);
   }
   return faults;
 }

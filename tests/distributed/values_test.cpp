@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdlib>
 
 #include "distributed/ranks.hpp"
@@ -35,8 +36,38 @@ TEST_CASE("a lookup in a split table keeps every bit, and reports a bad index") 
   CHECK_THAT(lookUp(4), has("out of range"));
 }
 
+TEST_CASE("ranks whose dynamic sizes differ are all refused, and can go on") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const Scalar count = fusion.scalarInput("count", DataType::Int64);
+  fusion.output(mean(x) + sum(iota(fusion, count, f32)));
+  Sharding sharding({{"x", 2}});
+  sharding.split(x, 0, "x");
+  std::array<std::vector<std::string>, 2> answers;
+  const auto work = [&](const Communicator& communicator) {
+    const ShardedExecutable run(fusion, sharding, communicator);
+    const int rank = communicator.rank();
+    for (const auto& [size, length] : {std::pair(3 - rank, 3), {3, 3 - rank}, {3, 3}}) {
+      const Tensor shard =
+          Tensor::fromHost(Device::emulator(), f32, {size}, std::vector<double>(size, rank));
+      try {
+        answers[rank].push_back(concat(run({shard, length})[0].toHost<double>()[0]));
+      } catch (const ArgumentError& error) {
+        answers[rank].emplace_back(error.what());
+      }
+    }
+    return "";
+  };
+  REQUIRE(onRanks(2, work) == "");
+  CHECK(answers[0] == answers[1]);
+  CHECK_THAT(answers[0][0], has("axis 0 of input `x` is 2 on rank 1, but 3 on rank 0"));
+  CHECK_THAT(answers[0][1], has("input `count` is 2 on rank 1, but 3 on rank 0"));
+  CHECK(answers[0][2] == "3.5");
+}
+
 TEST_CASE("random fusions match the reference on any number of ranks") {
   const Mesh mesh = GENERATE(from_range(meshes));
+  forRandomCases(mesh, RandomMode::Pointwise, 100 * mesh.size(), 1, checkValues);
   forRandomCases(mesh, RandomMode::Reductions, 100 * mesh.size(), 2, checkValues);
   forRandomCases(mesh, RandomMode::Products, 100 * mesh.size(), 1, checkValues);
 }

@@ -103,6 +103,7 @@ SINTER_DECL void Communicator::synchronize(Stream stream, Location where) const 
   const std::lock_guard lock(link.mutex);
   link.checkAlive(where);
   link.wait(stream, where);
+  detail::reportFault(link.device, where);
 }
 
 }  // namespace sinter

@@ -87,8 +87,6 @@ class EmulatedTransport final : public Transport {
     }
   }
 
-  void wait(Stream stream, Location where) override { device.synchronize(stream, where); }
-
  private:
   std::shared_ptr<const Meeting> meet(Line line, const Transfer& transfer, Location where) {
     const auto* const from = static_cast<const std::byte*>(transfer.from);

@@ -70,6 +70,7 @@ class LocalGraph {
 
 /// Of a tensor of a local graph.
 Shape sizesOf(const Graph& graph, TensorId tensor);
+bool checksIndex(const Graph& graph, TensorId tensor);
 TensorView reshapedTo(const TensorView& x, const Shape& sizes);
 TensorView withType(const TensorView& x, DataType dtype);
 

@@ -37,6 +37,10 @@ SINTER_DECL Shape sizesOf(const Graph& graph, TensorId tensor) {
   return sizes;
 }
 
+SINTER_DECL bool checksIndex(const Graph& graph, TensorId tensor) {
+  return graph[graph[tensor].definition].op == Op::CheckIndex;
+}
+
 SINTER_DECL TensorView reshapedTo(const TensorView& x, const Shape& sizes) {
   return reshape(x, std::vector<Scalar>(sizes.begin(), sizes.end()));
 }

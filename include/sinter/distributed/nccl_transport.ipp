@@ -91,7 +91,6 @@ class NcclTransport final : public Transport {
     poll([&] { return query(stream.handle()) != CUDA_ERROR_NOT_READY; }, "waiting for the stream",
          where);
     cuda::check(query(stream.handle()), "wait for the stream", where);
-    reportFault(device, where);
   }
 
  private:

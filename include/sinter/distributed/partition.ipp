@@ -335,7 +335,8 @@ class Partitioner {
     }
     const std::vector<Axis> root = localRoot(model.results[0], choice);
     localise(operation, localiser(root, choice));
-    if (labels.lookUp >= 0 && contains(choice, labels.lookUp)) {
+    if (labels.lookUp >= 0 &&
+        (contains(choice, labels.lookUp) || hasMovedIndices(model, operation))) {
       lookUpInBlock(operation, indexOf(labels.operands[0], labels.lookUp),
                     indexOf(choice, labels.lookUp));
     }
@@ -380,13 +381,21 @@ class Partitioner {
     operation.call = std::move(call);
   }
 
-  /// Makes a gather give zero, and no fault, for an index in another rank's block.
+  /// Whether a gather's indices may come out of memory, which holds anything while a stage is
+  /// tuned.
+  bool hasMovedIndices(const Operation& model, const Operation& local) const {
+    return !graph_[model.results[0]].inHook && !checksIndex(localGraph(), local.operands[1].tensor);
+  }
+
+  /// Makes a gather give zero, and no fault, for an index outside this rank's block. With -1 for
+  /// `meshAxis`, that is the whole table.
   void lookUpInBlock(Operation& operation, int axis, int meshAxis) {
     Operand& table = operation.operands[0];
     const Expr size = localGraph().shape(table.tensor)[axis];
     const TensorView indices =
         Access::tensor(Access::shared(local_.fusion), operation.operands[1].tensor);
-    const TensorView inBlock = indices - local_.scalar(local_.coordinate(meshAxis) * size);
+    const TensorView inBlock =
+        meshAxis < 0 ? indices : indices - local_.scalar(local_.coordinate(meshAxis) * size);
     Definer checker("checkIndex", {});
     operation.operands[1].tensor =
         Access::id(pointwise(checker, Op::CheckIndex, {inBlock, local_.scalar(size), false},

@@ -16,9 +16,10 @@ class RankExecutor;
 /// One rank's part of a sharded fusion. A copy is another handle.
 ///
 /// Its arguments and outputs are this rank's shards, with any strides. All ranks must make the same
-/// calls in the same order, with the same sizes, scalars and replicated tensors. A call only queues
-/// kernels and collectives on `stream`, and after one with the same sizes it can be captured in a
-/// CUDA graph. Each new set of sizes is planned anew.
+/// calls in the same order, with the same sizes, scalars and replicated tensors. The first call
+/// with some dynamic sizes plans anew, waits for the other ranks, and throws ArgumentError if
+/// theirs differ. A later one only queues kernels and collectives on `stream`, and can be captured
+/// in a CUDA graph.
 class ShardedExecutable {
  public:
   /// All ranks construct it together. The mesh must have as many ranks as the communicator. Later

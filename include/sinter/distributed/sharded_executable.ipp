@@ -10,6 +10,7 @@
 #include "sinter/distributed/transport.hpp"
 #include "sinter/dsl/access.hpp"
 #include "sinter/runtime/scope.hpp"
+#include "sinter/runtime/storage.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter {
@@ -18,17 +19,26 @@ namespace detail::sharded {
 class RankExecutor {
  public:
   struct Compiled {
+    std::vector<std::int64_t> key;  // the value of each Variable
     RankProgram program;
     std::vector<std::optional<Executable>> stages = {};
+    mutable bool agreed = false;  // whether all ranks have shown this key; under Transport::mutex
   };
 
   RankExecutor(Graph graph, Marks marks, Transport& transport, CompileOptions options)
       : graph_(std::move(graph)),
         interface_(graph_),
         marks_(std::move(marks)),
-        sizing_(sizingScalars(graph_)),
         transport_(transport),
-        options_(std::move(options)) {}
+        options_(std::move(options)) {
+    for (int input = 0; input < interface_.inputCount; ++input) {
+      const Shape& declared = interface_.ports[input].declared;
+      for (int axis = 0; axis < length(declared); ++axis) {
+        if (declared[axis] == dynamic) variables_.push_back({input, axis});
+      }
+    }
+    for (const int scalar : sizingScalars(graph_)) variables_.push_back({scalar, -1});
+  }
 
   Line lineOf(int meshAxis) const {
     return {strideOf(marks_.mesh, meshAxis), marks_.rankCount(meshAxis)};
@@ -38,14 +48,12 @@ class RankExecutor {
     const std::vector<ArgumentSpec> wholes = wholesOf(shards, where);
     const Bindings bound = bindSpecs(interface_, wholes, where);
     std::vector<std::int64_t> key;
-    for (const Binding& each : bound) {
-      if (each.spec != nullptr)
-        key.insert(key.end(), each.spec->sizes.begin(), each.spec->sizes.end());
+    for (const auto& [input, axis] : variables_) {
+      key.push_back(axis < 0 ? bound[input].bits : shards[input].tensor()->sizes()[axis]);
     }
-    for (const int scalar : sizing_) key.push_back(bound[scalar].bits);
     const std::lock_guard lock(mutex_);
     if (const auto known = compiled_.find(key); known != compiled_.end()) return known->second;
-    Compiled made = {cutIntoStages(partition({graph_, bound}, marks_, where))};
+    Compiled made = {key, cutIntoStages(partition({graph_, bound}, marks_, where))};
     for (Stage& stage : made.program.stages) {
       made.stages.emplace_back();
       if (stage.fusion)
@@ -69,6 +77,7 @@ class RankExecutor {
     const std::lock_guard lock(transport_.mutex);
     transport_.checkAlive(where);
     const DeviceScope scope(device);
+    checkAgreement(compiled, stream, where);
     std::vector<Transfer> group;
     for (int stage = 0; stage < length(calls); ++stage) {
       if (calls[stage]) (*calls[stage])(stream, where);
@@ -89,6 +98,42 @@ class RankExecutor {
   }
 
  private:
+  /// What a plan depends on: a dynamic axis of an input or, with -1, a scalar that gives a size.
+  struct Variable {
+    int input, axis;
+  };
+
+  /// A rank infers the whole sizes from its own, so unequal blocks would give it wrong counts and
+  /// indices. The ranks therefore compare each new key, except under capture, where none can wait.
+  void checkAgreement(const Compiled& compiled, Stream stream, Location where) const {
+    const Device device = transport_.device;
+    const int count = length(compiled.key);
+    if (compiled.agreed || count == 0 || transport_.size == 1) return;
+    if (StreamScope(device, stream).capture() != nullptr) return;
+    std::vector<std::int64_t> keys(count * transport_.size);
+    const Tensor memory =
+        Tensor::empty(device, {DataType::Int64, {count + length(keys)}}, stream, where);
+    auto* const own = static_cast<std::int64_t*>(memory.data());
+    const Transfer gather = {
+        CollectiveKind::AllGather, Combination::Sum, DataType::Int64, count, own, own + count};
+    // The copies are on another stream, and earlier work on this one may still use the memory.
+    transport_.wait(stream, where);
+    copyToDevice(device, own, compiled.key.data(), count * sizeof(std::int64_t), where);
+    transport_.run({1, transport_.size}, {&gather, 1}, stream, where);
+    transport_.wait(stream, where);
+    copyToHost(device, keys.data(), own + count, keys.size() * sizeof(std::int64_t), where);
+    for (int place = count; place < length(keys); ++place) {
+      if (keys[place] == keys[place % count]) continue;
+      const auto [input, axis] = variables_[place % count];
+      fail<ArgumentError>(where,
+                          concat(axis < 0 ? "" : concat("axis ", axis, " of "),
+                                 interface_.ports[input].title, " is ", keys[place], " on rank ",
+                                 place / count, ", but ", keys[place % count], " on rank 0"),
+                          "give all ranks the same sizes, and pad an axis that they do not divide");
+    }
+    compiled.agreed = true;
+  }
+
   /// What does not fit the interface is left as it is, for bindSpecs to refuse.
   std::vector<ArgumentSpec> wholesOf(ListRef<Argument> shards, Location where) const {
     std::vector<ArgumentSpec> wholes(shards.begin(), shards.end());
@@ -150,11 +195,11 @@ class RankExecutor {
   Graph graph_;
   Interface interface_;
   Marks marks_;
-  std::vector<int> sizing_;
+  std::vector<Variable> variables_;
   Transport& transport_;  // which the ShardedExecutable keeps alive
   CompileOptions options_;
   std::mutex mutex_;
-  std::map<std::vector<std::int64_t>, Compiled> compiled_;  // by sizes
+  std::map<std::vector<std::int64_t>, Compiled> compiled_;  // by key
 };
 
 }  // namespace detail::sharded

@@ -80,7 +80,8 @@ class Cutter {
         facts.level = std::max(facts.level, facts_[producer.value].level);
         facts.price += facts_[producer.value].price;
       }
-      facts.readable = !graph_[tensor].inHook &&
+      // A gather trusts a checked index, so the check stays in its stage.
+      facts.readable = !graph_[tensor].inHook && !checksIndex(graph_, tensor) &&
                        std::ranges::none_of(graph_.visibleAxes(tensor), [&](AxisId axis) {
                          return graph_[axis].expanded.has_value();
                        });
