@@ -18,6 +18,7 @@ struct Tuned {
     options.tuningOptions.file = folder.file("tuning.txt");
     // A busy machine must not change any candidate's fate.
     options.tuningOptions.budgetSeconds = 600;
+    options.tuningOptions.startSeconds = 300;
     options.tuningOptions.candidateSeconds = 120;
     options.tuningOptions.stopSeconds = 30;
     options.tuningOptions.onReport = [this](const TuningReport& made) { reports.push_back(made); };

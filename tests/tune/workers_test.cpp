@@ -36,9 +36,10 @@ bool eventually(Condition condition) {
 /// makes the others miss it too, it starts again with a longer one. Returns the limit in seconds.
 template <class ScriptsFor>
 int tuneUnderLimit(ScriptsFor scriptsFor, int late, Tuned& tuned, Device device) {
-  constexpr int longest = 9;
+  constexpr int longest = 36;
   tuned.options.tuningOptions.file = "";
-  for (int seconds = 1;; seconds *= 3) {
+  // On a shared GPU, each launch and each wait of a measurement stands in line for its turn.
+  for (int seconds = device.isEmulator() ? 1 : 4;; seconds = std::min(3 * seconds, longest)) {
     tuned.options.tuningOptions.candidateSeconds = seconds;
     tuneScripts(scriptsFor(seconds), tuned, device);
     const Fates fates = tuned.fates();
@@ -284,13 +285,14 @@ TEST_CASE("a shared library that holds sinter has workers too") {
 TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its time") {
   const Device device = Device::preferred();
   SKIP_WITHOUT_GPU(device);
-  const auto spin = [](const char* nanoseconds) {
+  // It watches the clock, so neither other programs nor a sanitizer change how long it takes.
+  const auto spin = [](int milliseconds) {
     return concat("unsigned long long start, now; asm volatile(\"mov.u64 %0, %%globaltimer;\" : ",
                   "\"=l\"(start)); do asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));",
-                  " while (now - start < ", nanoseconds, "ULL);");
+                  " while (now - start < ", milliseconds, "000000ULL);");
   };
-  // It is slow enough to lose even where other programs take turns on the GPU.
-  const Script heuristic = {"heuristic", spin("40000000")};
+  // It loses by more than the noise even where other programs take turns on the GPU.
+  const Script heuristic = {"heuristic", spin(200)};
   Tuned tuned;
   SECTION("it traps") {
     tuneScripts({heuristic, {"traps", "__trap();"}, plain}, tuned, device);
@@ -299,13 +301,15 @@ TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its tim
   }
   SECTION("it overruns") {
     tuned.options.tuningOptions.stopSeconds = 0.2;
-    // Its six calls would pass the longest limit.
-    const auto scripts = [&](int) -> std::vector<Script> {
-      return {heuristic, {"overruns", spin("3000000000")}, plain};
+    // A measurement makes six calls, which take at least half as long again as the limit. Each
+    // ends by itself, after 5 to 9 s.
+    const auto scripts = [&](int limit) -> std::vector<Script> {
+      return {heuristic, {"overruns", spin(std::max(5000, limit * 250))}, plain};
     };
-    tuneUnderLimit(scripts, 1, tuned, device);
+    const int limit = tuneUnderLimit(scripts, 1, tuned, device);
     INFO(tuned.last());
     CHECK(tuned.fates() == Fates{Measured, TimedOut, Measured});
+    CHECK_THAT(tuned.detail(1), has(concat("took over ", limit, " s")));
   }
   INFO(tuned.last());
   CHECK(tuned.chosen() == "plain");
