@@ -82,6 +82,28 @@ TEST_CASE("a query that sees no key gives zeros", "[attention]") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("hidden keys, and keys past the end, weigh exactly nothing", "[attention]") {
+  const Instructions instructions(GENERATE(false, true));
+  constexpr int keys = 300, depth = 64;
+  const Device device = Device::preferred();
+  std::vector<int> values;
+  for (int key = 0; key < keys; ++key) values.insert(values.end(), depth, key + 1);
+  FusionCase c;
+  const TensorView q = c.add("q", Tensor::zeros(device, f16, {1, 1, 3, depth}));
+  const TensorView k = c.add("k", Tensor::zeros(device, f16, {1, 1, keys, depth}));
+  const TensorView v = c.add("v", Tensor::fromHost(device, f16, {1, 1, keys, depth}, values));
+  c.fusion.output(attention(q, k, v, {.mask = [](const ScorePosition& p) {
+                              return (p.query == 0) | ((p.query == 2) & (p.key >= keys - 2));
+                            }}));
+  const std::vector<double> output = c.run()[0].toHost<double>();
+  REQUIRE(std::ssize(output) == 3 * depth);
+  for (int column = 0; column < depth; ++column) {
+    CHECK(std::abs(output[column] - 150.5) <= 0.25);
+    CHECK(output[depth + column] == 0);
+    CHECK(std::abs(output[2 * depth + column] - 299.5) <= 0.25);
+  }
+}
+
 TEST_CASE("attention reads a bias, a whole mask and a scale of any sign", "[attention]") {
   AttentionCase c({2, 2, 2, 70, 130, 8});
   const TensorView bias = c.random("bias", {1, 2, 70, 130}, bf16);

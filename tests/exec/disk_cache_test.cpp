@@ -30,6 +30,8 @@ Statistics scale(double factor, const std::string& folder) {
   return run.statistics();
 }
 
+int factorCount() { return Device::preferred().isEmulator() ? 4 : 8; }
+
 std::vector<std::string> entriesIn(const std::string& folder) {
   std::vector<std::string> paths;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
@@ -233,6 +235,42 @@ TEST_CASE("eight processes share one cold cache, and some are killed while they 
   CHECK(holdsPartialFile(folder));
   DiskCache(folder, 1000).store("key", {"code", "k"});
   CHECK_FALSE(holdsPartialFile(folder));
+}
+
+TEST_CASE("many processes share a cache that is cold, then damaged, then read-only") {
+  const TemporaryFolder root;
+  const std::string folder = root.file("cache");
+  const ScopedVariable shared("SINTER_TEST_FOLDER", folder.c_str());
+  const auto runTogether = [] {
+    std::vector<pid_t> children(Device::preferred().isEmulator() ? 2 : 16);
+    for (pid_t& child : children) child = startTest("child: scales by each factor");
+    for (const pid_t child : children) CHECK(waitFor(child) == 0);
+  };
+  runTogether();
+
+  const std::vector<std::string> entries = entriesIn(folder);
+  REQUIRE(std::ssize(entries) == factorCount());
+  fs::resize_file(entries[0], fs::file_size(entries[0]) / 2);
+  fs::resize_file(entries[1], 0);
+  std::string changed = contentsOf(entries[2]);
+  changed[changed.size() / 2] ^= 1;
+  rewrite(entries[2], changed);
+  fs::remove(entries[3]);
+  runTogether();
+  for (int factor = 1; factor <= factorCount(); ++factor) {
+    CHECK(scale(factor, folder).diskCacheHits == 1);
+  }
+
+  fs::remove(entries[0]);
+  fs::permissions(folder, fs::perms::owner_read | fs::perms::owner_exec);
+  runTogether();
+  fs::permissions(folder, fs::perms::owner_all);
+}
+
+TEST_CASE("child: scales by each factor", "[.]") {
+  const char* const folder = std::getenv("SINTER_TEST_FOLDER");
+  REQUIRE(folder != nullptr);
+  for (int factor = 1; factor <= factorCount(); ++factor) scale(factor, folder);
 }
 
 TEST_CASE("child: shares a cache", "[.]") {

@@ -106,7 +106,8 @@ TEST_CASE("tensors and workspaces come from the caller's allocator, and all go b
                   ArgumentError);
 }
 
-TEST_CASE("running out of device memory is a clear error that the executable survives") {
+TEST_CASE("running out of device memory is a clear error that the executable survives",
+          "[exhausts]") {
   Fusion fusion;
   fusion.output(broadcast(fusion.input("a", f32, {dynamic}), {1}) +
                 fusion.input("b", f32, {dynamic}));

@@ -1,7 +1,10 @@
 // Ordinary inputs of kinds that fusion compilers get wrong, on the automatic path.
 #include <bit>
+#include <optional>
 
 #include "exec/fixtures.hpp"
+#include "sinter/schedulers/trial.hpp"
+#include "tune/fixtures.hpp"
 
 using namespace sinter;
 using namespace sinter::test;
@@ -110,12 +113,17 @@ TEST_CASE("a scalar argument that changes between calls") {
                                                         {0.25, {-0.0625, -0.0625, 0.0625, 0.0625}},
                                                         {8, {-32, -8, 4, 24}},
                                                         {2, {-4, -2, 1, 4}}};
+  const TemporaryFolder root;
+  std::int64_t hits = 0;
   for (const auto& [value, expected] : calls) {
     CHECK(valuesOf(run({input, value})[0]) == expected);
     Fusion literal;
     literal.output(clamp(literal.input("x", f32, {dynamic}), -value, value) * value);
-    CHECK(valuesOf(compiled(literal)({input})[0]) == expected);
+    const Executable fixed = compiled(literal, {.cacheDirectory = root.file("cache")});
+    CHECK(valuesOf(fixed({input})[0]) == expected);
+    hits += fixed.statistics().diskCacheHits;
   }
+  CHECK(hits == 1);
   CHECK(valuesOf(run({input, 8})[0]) == calls[2].second);
   CHECK(run.statistics().variants == 1);
 }
@@ -234,6 +242,45 @@ TEST_CASE("a large mean with a small spread") {
   CHECK(near(valuesOf(outputs[0]), {3000.9375, 3000}, 2e-3));
   CHECK(near(valuesOf(outputs[1]), {0.33203125, 0}, 2e-3));
   CHECK(near(valuesOf(outputs[2]), normalized, 2e-3));
+}
+
+TEST_CASE("a sum is padded, whether one block computes it or many") {
+  const bool spread = GENERATE(false, true);
+  Fusion fusion;
+  const TensorView m = fusion.input("m", DataType::Bool, {1, dynamic});
+  fusion.output(pad(sum(cast(m, DataType::Int32), {1}), 0, 1, 0));
+  const Tensor ones = filled({1, 40000}, 1, DataType::Bool);
+  const Target target = Device::preferred().target();
+  const auto isSpread = [&] {
+    return std::ranges::any_of(makePlan(fusion, {ones}, target).kernels, [](const KernelPlan& k) {
+      return k.grid[0] * k.grid[1] * k.grid[2] > 1;
+    });
+  };
+  constexpr int mostCandidates = 32;
+  std::optional<detail::Trial> trial;
+  for (int candidate = 1; candidate < mostCandidates && isSpread() != spread; ++candidate) {
+    trial.emplace(candidate);
+  }
+  REQUIRE(isSpread() == spread);
+  CHECK(valuesOf(compiled(fusion)({ones})[0]) == Values{0, 40000});
+}
+
+TEST_CASE("a user's kernel that accumulates runs once, however often tuning tries its fusion") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  const CustomKernel accumulate = {"accumulate", R"(
+      __global__ void accumulate(const float* x, float* total, long long count) {
+        for (long long k = 0; k < count; ++k) *total += x[k];
+      })"};
+  const TensorView total = fusion.input("total", f32, {1});
+  fusion.output(x + call(accumulate, {x}, {total}, {x.size(0)})[0]);
+  Tuned tuned;
+  tuned.options.tuningOptions.inProcess = true;
+  const Tensor sum = filled({1}, 0);
+  const Tensor shifted = compiled(fusion, tuned.options)({filled({1000}, 3), sum})[0];
+  CHECK(tuned.fates().size() > 1);
+  CHECK(valuesOf(sum) == Values{3000});
+  CHECK(valuesOf(shifted) == Values(1000, 3003));
 }
 
 TEST_CASE("dropout followed by a broadcast") {

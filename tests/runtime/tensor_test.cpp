@@ -151,12 +151,16 @@ TEST_CASE("empty tensors have no memory") {
   }
 }
 
+TEST_CASE("a tensor that no device has room for is a DeviceError", "[exhausts]") {
+  const Shape sizes = {std::int64_t{1} << 32, 1 << 20};
+  CHECK_THROWS_AS(Tensor::empty(Device::preferred(), DataType::Int8, sizes), DeviceError);
+}
+
 TEST_CASE("impossible tensors are refused") {
   const Device device = Device::preferred();
   constexpr std::int64_t huge = std::int64_t{1} << 32;
   CHECK_THROWS_AS(Tensor::empty(device, DataType::Int8, {huge, huge}), LimitError);
   CHECK_THROWS_AS(Tensor::empty(device, DataType::Int8, {2, dynamic}), ArgumentError);
-  CHECK_THROWS_AS(Tensor::empty(device, DataType::Int8, {huge, 1 << 20}), DeviceError);
   CHECK_THAT(
       messageOf<ArgumentError>([&] { Tensor::fromHost(device, DataType::Int8, {3}, {1, 2}); }),
       has("need 3 values, but got 2"));

@@ -1,5 +1,6 @@
 // Programs with more than 2^31 elements, 65,535 blocks or 4,096 bytes of parameters. Each is
-// planned everywhere, runs in a small form everywhere, and runs whole on a GPU.
+// planned everywhere, runs in a small form everywhere, and runs whole on a GPU. The tag [huge]
+// marks those that take gigabytes.
 #include <cstring>
 
 #include "exec/fixtures.hpp"
@@ -194,7 +195,7 @@ bool holds(const Tensor& tensor, const std::vector<float>& values) {
          std::memcmp(found.data(), values.data(), values.size() * sizeof(float)) == 0;
 }
 
-TEST_CASE("an outer axis may need more than 65,535 blocks", "[huge]") {
+TEST_CASE("an outer axis may need more than 65,535 blocks") {
   Fusion fusion;
   const TensorView x = fusion.input("x", f32, {dynamic, 3, 5});
   fusion.output(contiguous(permute(x, {0, 2, 1}) + 1));
@@ -213,7 +214,7 @@ TEST_CASE("an outer axis may need more than 65,535 blocks", "[huge]") {
   }
 }
 
-TEST_CASE("a transpose is written back to its source", "[huge]") {
+TEST_CASE("a transpose is written back to its source") {
   const bool twoArguments = GENERATE(false, true);
   Fusion fusion;
   const TensorView x = fusion.input("x", f32, {dynamic, 7, 7});
@@ -244,9 +245,11 @@ Fusion sumAndCat(int count) {
   return fusion;
 }
 
-TEST_CASE("600 strided tensors are summed and joined", "[huge]") {
+TEST_CASE("600 strided tensors are summed and joined") {
   const Shape sizes = {2, 3, 4, 5};
   const Shape strides = {1000, 170, 30, 2};
+  const std::vector<ArgumentSpec> specs(600, TensorSpec{f16, sizes, strides});
+  CHECK(planFor(sumAndCat(600), specs).kernels.size() > 1);
   const int count = hasGpuWith(1) ? 600 : 12;
   std::vector<Argument> arguments;
   Values slabs;
