@@ -248,7 +248,7 @@ TEST_CASE_METHOD(Pair, "an empty grid launches nothing, and an oversized one is 
   CHECK(executable.statistics().launches == 1);
   CHECK(valuesOf(ys) == Values{11, 22, 30, 40});
   CHECK_THAT(messageOf<ArgumentError>([&] { executable({xs, ys, std::int64_t{1} << 40}); }),
-             has("the custom kernel `axpy` cannot be launched"));
+             has("the kernel `axpy` cannot be launched"));
   CHECK_THAT(messageOf<ArgumentError>([&] { executable({xs, ys, -100}); }), has("negative"));
 }
 

@@ -235,6 +235,50 @@ TEST_CASE("the value of a modification is used only elementwise, and only there"
   CHECK_THAT(messageOf<DefinitionError>([&] { c.plan(); }), has("is used outside it"));
 }
 
+TEST_CASE("a template may declare the names that its hooks' code uses") {
+  // The hooks call the library's `logistic` and CUDA's `expf`, in a kernel named `k_neg`.
+  const KernelTemplate pattern("k", R"(
+  __device__ float logistic(float x) { return x + 1; }
+  __device__ float k_neg(float x) { return 2 * x; }
+  @signature {
+    const float fabsf = 3;
+    const int i = threadIdx.x;
+    @store(y, k_neg(logistic(@load(x, i))) + fabsf + expf + work + counters, i);
+  })");
+  const Plan plan = checkSame([&](FusionCase& c, bool withTemplate) {
+    const TensorView zeros = c.add("x", Tensor::zeros(Device::preferred(), f32, {8}));
+    const TensorView x = sigmoid(zeros) + exp(abs(zeros));
+    const TemplateArguments arguments = {.inputs = {{"x", x}},
+                                         .outputs = {{"y", f32, {8}}},
+                                         .values = {{"expf", 10}, {"work", 20}, {"counters", 40}},
+                                         .block = {8, 1, 1}};
+    c.fusion.output(-(withTemplate ? call(pattern, arguments)[0] : 2 * (x + 1) + 73));
+  });
+  const std::string& source = plan.kernels.at(0).source;
+  CHECK_THAT(source, has("::logistic(") && has("::expf(") && has("::fabsf(") && has(") k_neg("));
+}
+
+TEST_CASE("a value cannot take a name that already means something in the template") {
+  const std::string name = GENERATE("work", "counters", "Index", "int", "threadIdx", "__x");
+  FusionCase c;
+  TemplateArguments arguments = overElements(c.declare("x", {f32, {1, 1}}));
+  arguments.values = {{name, 1}};
+  arguments.workBytes = arguments.counterCount = 4;
+  const KernelTemplate pattern("k", "@signature { @store(y, " + name + ", 0, 0); }");
+  c.fusion.output(call(pattern, arguments)[0]);
+  CHECK_THAT(messageOf<DefinitionError>([&] { c.plan(); }),
+             has("`" + name + "` cannot name a value of `k`") && has("call_test.cpp"));
+}
+
+TEST_CASE("a launch past the limits names the template's kernel") {
+  FusionCase c;
+  TemplateArguments arguments = overElements(c.declare("x", {f32, {1, 1}}));
+  arguments.grid[1] = 65536;
+  c.fusion.output(call(KernelTemplate("k", "@signature { @store(y, 1, 0, 0); }"), arguments)[0]);
+  CHECK_THAT(messageOf<ArgumentError>([&] { c.plan(); }),
+             has("the kernel `k_kernel` cannot be launched") && has("BIDy needs 65536"));
+}
+
 TEST_CASE("a mistake in a template's text is a CompileError with the log") {
   FusionCase c;
   const KernelTemplate pattern("k", "@signature { @store(y, undeclared, 0, 0); }");

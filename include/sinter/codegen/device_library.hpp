@@ -34,6 +34,14 @@ std::span<const DeviceDefinition> collectiveLibrary();
 /// those that it needs. The PTX functions stand inside `#ifndef SINTER_EMULATED`.
 std::string withDeviceLibrary(std::string_view code);
 
+enum class NameOwner {
+  Nobody,
+  Language,  // a keyword, a macro or a built-in variable
+  Cuda,      // a predefined function or vector type
+  Library,
+};
+NameOwner ownerOfName(std::string_view identifier);
+
 /// Whether generated code must not use `identifier` for a tensor: a C++ keyword, or a name that
 /// CUDA or the device library defines.
 bool isReservedName(std::string_view identifier);

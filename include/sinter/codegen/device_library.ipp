@@ -18,8 +18,11 @@ nullptr operator or or_eq private protected public register reinterpret_cast req
 return short signed sizeof static static_assert static_cast std struct switch template this
 thread_local throw true try typedef typeid typename typeof union unsigned using virtual void
 volatile wchar_t while xor xor_eq
-NULL SINTER_EMULATED assert blockDim blockIdx clock clock64 clock_t dim3 free gridDim malloc memcpy
-memset offsetof printf ptrdiff_t size_t threadIdx va_arg va_copy va_end va_list va_start warpSize
+NULL SINTER_EMULATED assert blockDim blockIdx clock_t dim3 gridDim offsetof ptrdiff_t size_t
+threadIdx va_arg va_copy va_end va_list va_start warpSize)";
+
+inline constexpr std::string_view functionNames = R"(
+clock clock64 free malloc memcpy memset printf
 abs labs llabs llmax llmin max min ullmax ullmin umax umin isfinite isinf isnan signbit)";
 
 /// Each also has a form that ends in f.
@@ -36,7 +39,7 @@ inline constexpr std::string_view vectorNames =
 
 SINTER_DECL std::unordered_set<std::string> builtInNames() {
   std::unordered_set<std::string> names;
-  for (const std::string_view name : tokensOf(languageNames)) names.emplace(name);
+  for (const std::string_view name : tokensOf(functionNames)) names.emplace(name);
   for (const std::string_view name : tokensOf(mathNames)) {
     names.insert({concat(name), concat(name, 'f')});
   }
@@ -102,11 +105,21 @@ SINTER_DECL std::string withDeviceLibrary(std::string_view code) {
   return concat("#ifndef SINTER_EMULATED\n", ptx, "#endif\n\n", portable, code);
 }
 
-SINTER_DECL bool isReservedName(std::string_view identifier) {
+SINTER_DECL NameOwner ownerOfName(std::string_view identifier) {
   using namespace device_library;
+  static const auto* const language = [] {
+    const std::vector<std::string_view> names = tokensOf(languageNames);
+    return new std::unordered_set<std::string_view>(names.begin(), names.end());
+  }();
   static const auto* const builtIn = new std::unordered_set<std::string>(builtInNames());
-  return hasReservedPrefix(identifier) || builtIn->contains(std::string(identifier)) ||
-         everything().defines(identifier) || wgmmaDefinition(identifier);
+  if (hasReservedPrefix(identifier) || language->contains(identifier)) return NameOwner::Language;
+  if (builtIn->contains(std::string(identifier))) return NameOwner::Cuda;
+  const bool defined = everything().defines(identifier) || wgmmaDefinition(identifier);
+  return defined ? NameOwner::Library : NameOwner::Nobody;
+}
+
+SINTER_DECL bool isReservedName(std::string_view identifier) {
+  return ownerOfName(identifier) != NameOwner::Nobody;
 }
 
 }  // namespace sinter::detail

@@ -135,7 +135,7 @@ SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
     if (!refusal) continue;
     if (launch.customAt) {
       fail<ArgumentError>(where,
-                          concat("the custom kernel `", launch.entry,
+                          concat("the kernel `", launch.entry,
                                  "` cannot be launched for these arguments: ", *refusal),
                           "give it a grid and a block within the limits, and loop over the rest");
     }

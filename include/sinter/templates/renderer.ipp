@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <set>
 #include <unordered_set>
 
@@ -15,6 +16,7 @@
 #include "sinter/support/text.hpp"
 #include "sinter/templates/builder.hpp"
 #include "sinter/templates/hook_statements.hpp"
+#include "sinter/templates/name_guard.hpp"
 
 namespace sinter::detail {
 
@@ -26,6 +28,7 @@ class TemplateRenderer {
     for (const Hook& hook : pattern.hooks()) bare.finalize(hook.id);
     const std::string text = bare.text();
     for (const std::string_view word : tokensOf(text)) words_.emplace(word);
+    if (problem_.call.user) guard_.emplace(text, problem_.entry);
     words_.insert({"Index", problem_.entry});
     lowerHooks();
     for (Parameter parameter : builder.parameters_) {
@@ -61,23 +64,27 @@ class TemplateRenderer {
     StatementWriter statements(kernel, writer);
     for (int place = 0; place < length(hooks_); ++place) {
       const Hook& hook = pattern_.hooks()[place];
-      text.select(hook.id).append(
+      const std::string code =
           hook.kind == Hook::Kind::Signature
               ? heading(kernel, writer)
-              : lambda(hook, hooks_[place], indices[place], writer, statements));
+              : guarded(lambda(hook, hooks_[place], indices[place], writer, statements));
+      text.select(hook.id).append(code);
       text.finalize(hook.id);
     }
     std::string definitions = concat("using Index = ", writer.indexType(), ";\n");
     for (const auto& [name, line] : builder_.definitions_) {
       if (words_.contains(name)) definitions += line;
     }
-    return withDeviceLibrary(concat(statements.definitions(), definitions, text.text(), "\n"));
+    const std::string filled = guard_ ? guard_->resolve(text.text()) : text.text();
+    return withDeviceLibrary(concat(statements.definitions(), definitions, filled, "\n"));
   }
 
  private:
   DataType indexType() const {
     return all_.kernel.signature.indexBits == 32 ? DataType::Int32 : DataType::Int64;
   }
+
+  std::string guarded(const std::string& code) const { return guard_ ? guard_->mark(code) : code; }
 
   void lowerHooks() {
     Kernel& kernel = all_.kernel;
@@ -131,12 +138,13 @@ class TemplateRenderer {
           concat(cudaParameterType(parameter, apart && !parameter.written), " ", parameter.name));
     }
     for (int place = 0; place < length(kernel.signature.parameters); ++place) {
-      parameters.push_back(concat(cudaParameterType(kernel.signature.parameters[place], apart), " ",
-                                  writer.parameterName(place)));
+      parameters.push_back(
+          concat(guarded(cudaParameterType(kernel.signature.parameters[place], apart)), " ",
+                 writer.parameterName(place)));
     }
     return concat("extern \"C\" __global__ void __launch_bounds__(", threads->value,
                   builder_.residentBlocks > 0 ? concat(", ", builder_.residentBlocks) : "", ") ",
-                  problem_.entry, "(\n    ", join(parameters, ",\n    "), "\n)");
+                  guarded(problem_.entry), "(\n    ", join(parameters, ",\n    "), "\n)");
   }
 
   std::string lambda(const Hook& hook, const HookStatements& made,
@@ -182,6 +190,7 @@ class TemplateRenderer {
   const TemplateProblem& problem_;
   const KernelTemplate& pattern_;
   std::unordered_set<std::string> words_;  // of the template's own text
+  std::optional<NameGuard> guard_;         // for a text of the user's
   HookKernel all_;
   std::vector<HookStatements> hooks_;
   std::vector<Parameter> own_;

@@ -1,11 +1,27 @@
 #pragma once
 
+#include "sinter/codegen/device_library.hpp"
 #include "sinter/dsl/template_calls.hpp"
+#include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
 #include "sinter/templates/builder.hpp"
 #include "sinter/templates/user_family.hpp"
 
 namespace sinter::detail {
 namespace user_templates {
+
+/// A value is a parameter of its name, so the text could not tell it from another meaning.
+SINTER_DECL void checkValueName(const TemplateProblem& problem, const std::string& name) {
+  const UserTemplate& user = *problem.call.user;
+  const bool isProvided = name == "Index" || (name == "work" && user.workBytes != 0) ||
+                          (name == "counters" && user.counterCount != 0);
+  if (!isProvided && ownerOfName(name) != NameOwner::Language) return;
+  fail<DefinitionError>(
+      problem.call.where,
+      concat("call: `", name, "` cannot name a value of `", user.pattern.name(), "`, since ",
+             isProvided ? "sinter gives the template" : "CUDA keeps", " that name"),
+      "give the value another name");
+}
 
 SINTER_DECL TemplateKernel build(const TemplateProblem& problem) {
   const UserTemplate& user = *problem.call.user;
@@ -14,6 +30,7 @@ SINTER_DECL TemplateKernel build(const TemplateProblem& problem) {
   for (int place = 0; place < length(problem.operands); ++place) {
     const TemplateOperand& operand = problem.operands[place];
     if (operand.scalar) {
+      checkValueName(problem, user.operands[place]);
       builder.value(user.operands[place], *operand.scalar, operand.dtype);
     } else {
       builder.bindOperand(user.operands[place], place, user.valueTypes[place]);
