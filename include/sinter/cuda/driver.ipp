@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "sinter/cuda/driver.hpp"
 #include "sinter/cuda/nvrtc.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/id.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail::cuda {
@@ -100,17 +102,21 @@ SINTER_DECL std::optional<Problem> ensureStarted() {
   return problem;
 }
 
+/// The errors after which cuda.h says that the process must restart. They are numbers because
+/// older headers lack some of the names.
+SINTER_DECL bool ruinsProcess(CUresult status) {
+  constexpr std::array ruinous = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+  return contains(ruinous, static_cast<int>(status));
+}
+
 SINTER_DECL std::string_view fixFor(CUresult status) {
+  if (ruinsProcess(status)) {
+    return "earlier work on the GPU failed, and the process must restart; check that wrapped "
+           "memory is live device memory of the size given, or run with SINTER_DEVICE=emulator";
+  }
   switch (status) {
     case CUDA_ERROR_OUT_OF_MEMORY:
       return "free other tensors, or use smaller ones";
-    case CUDA_ERROR_ILLEGAL_ADDRESS:
-    case CUDA_ERROR_MISALIGNED_ADDRESS:
-    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
-    case CUDA_ERROR_LAUNCH_FAILED:
-    case CUDA_ERROR_ASSERT:
-      return "an earlier kernel failed, and the process must restart; check that wrapped memory "
-             "is live device memory of the size given, or run with SINTER_DEVICE=emulator";
     case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
     case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED:
     case CUDA_ERROR_STREAM_CAPTURE_IMPLICIT:

@@ -8,7 +8,9 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "sinter/cuda/driver.hpp"
@@ -55,7 +57,8 @@ struct Capture {
   std::recursive_mutex mutex;
   std::unordered_set<std::shared_ptr<const void>> kept;
   /// One for each stream, since streams become branches of the graph that run side by side.
-  std::map<CUstream, Workspace> workspaces;
+  /// CU_STREAM_PER_THREAD names another stream on each thread, so its key holds the thread too.
+  std::map<std::pair<CUstream, std::thread::id>, Workspace> workspaces;
 };
 
 struct RetiredMemory {

@@ -54,7 +54,10 @@ SINTER_DECL Scratch::Scratch(Device device, Stream stream, std::size_t bytes,
     workspace_ = &scratches::emulatorWorkspace();
   } else if (Capture* capture = scope_.capture()) {
     captureLock = std::unique_lock(capture->mutex);
-    workspace_ = &capture->workspaces[scope_.stream().handle()];
+    CUstream handle = scope_.stream().handle();
+    const bool perThread = handle == CU_STREAM_PER_THREAD;
+    workspace_ =
+        &capture->workspaces[{handle, perThread ? std::this_thread::get_id() : std::thread::id()}];
   } else {
     workspace_ = &scope_.lane().workspace;
   }
