@@ -201,7 +201,7 @@ int printGroups(const char* title, const std::map<std::string, std::vector<std::
 
 void printTally(const Options& options, Tally& tally) {
   std::printf("\nCoverage, in accepted cases\n");
-  for (const std::string& feature : harness::expectedFeatures(options.mode)) {
+  for (const std::string& feature : detail::expectedFeatures(options.mode)) {
     const int count = tally.features[feature];
     std::printf("%7d  %6.1f%%  %s\n", count, 100.0 * count / std::max(tally.accepted, 1),
                 feature.c_str());

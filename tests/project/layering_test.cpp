@@ -33,9 +33,13 @@ std::string folderOf(const std::string& path) {
   return path.substr(prefix.size(), end - prefix.size());
 }
 
+std::filesystem::path inProject(const std::string& path) {
+  const std::filesystem::path full = std::filesystem::path(__FILE__).parent_path() / "../.." / path;
+  return exists(full) ? full : std::filesystem::path(path);
+}
+
 std::vector<File> library() {
-  const std::filesystem::path top = std::filesystem::path(__FILE__).parent_path() / "../../include";
-  const std::filesystem::path root = exists(top) ? top : "include";
+  const std::filesystem::path root = inProject("include");
   std::vector<File> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
     if (!entry.is_regular_file()) continue;
@@ -75,6 +79,15 @@ TEST_CASE("a folder includes only the folders before it") {
           if (folderOf(included).empty()) return folderOf(file) != "harness";
           return indexOf(folders, folderOf(included)) > indexOf(folders, folderOf(file));
         }) == Names{});
+}
+
+TEST_CASE("the architecture page lists the folders in that order") {
+  std::ifstream page(inProject("docs/architecture.md"));
+  Names listed;
+  for (std::string line; std::getline(page, line) && (listed.empty() || !line.empty());) {
+    if (line.starts_with("| `")) listed.push_back(line.substr(3, line.find('`', 3) - 3));
+  }
+  CHECK(listed == folders);
 }
 
 TEST_CASE("Hana stays out of .hpp files") {

@@ -4,9 +4,9 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <limits>
 
 #include "sinter/codegen/operation_text.hpp"
+#include "sinter/ir/identity.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -82,33 +82,6 @@ SINTER_DECL std::string bitCastText(DataType from, DataType to, const std::strin
   return loadText(to, concat(info(to).cudaName, "{(", word, ")", bits, "}"));
 }
 
-SINTER_DECL Number extreme(DataType type, bool highest) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (isFloating(type)) return highest ? infinity : -infinity;
-  return highest ? info(type).highest : info(type).lowest;
-}
-
-SINTER_DECL Number identity(Reducer reducer, int slot, DataType type) {
-  switch (reducer) {
-    case Reducer::Product:
-    case Reducer::All:
-      return 1;
-    case Reducer::Max:
-    case Reducer::ArgMax:
-      return extreme(type, slot == 1);
-    case Reducer::Min:
-    case Reducer::ArgMin:
-      return extreme(type, true);
-    case Reducer::MaxSumExp:
-      return slot == 0 ? extreme(type, false) : Number(0);
-    case Reducer::Sum:
-    case Reducer::Any:
-    case Reducer::Welford:
-      break;
-  }
-  return 0;
-}
-
 }  // namespace operation_text
 
 SINTER_DECL std::string literalText(Number value, DataType type) {
@@ -161,7 +134,7 @@ SINTER_DECL std::string pointwiseText(Op op, const std::vector<DataType>& types,
 }
 
 SINTER_DECL std::string identityText(Reducer reducer, int slot, DataType type) {
-  return literalText(operation_text::identity(reducer, slot, type), computeType(type));
+  return literalText(identityOf(reducer, slot, type), computeType(type));
 }
 
 SINTER_DECL std::string mergeText(Reducer reducer, const std::vector<DataType>& types,

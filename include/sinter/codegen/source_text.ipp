@@ -3,19 +3,17 @@
 #include <algorithm>
 
 #include "sinter/codegen/source_text.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/id.hpp"
 
 namespace sinter::detail::source_text {
 
-SINTER_DECL bool isDigit(char c) { return c >= '0' && c <= '9'; }
-
-SINTER_DECL bool isLetter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0;
-}
+/// Identifiers may hold UTF-8.
+SINTER_DECL bool isInWord(char c) { return isWordCharacter(c) || (c & 0x80) != 0; }
 
 SINTER_DECL const char* endOfWord(const char* at, const char* end) {
   const bool number = isDigit(*at);
-  while (at < end && (isLetter(*at) || isDigit(*at) || (number && (*at == '.' || *at == '\'')))) {
+  while (at < end && (isInWord(*at) || (number && (*at == '.' || *at == '\'')))) {
     ++at;
   }
   return at;
@@ -49,7 +47,7 @@ SINTER_DECL std::vector<std::string_view> tokensOf(std::string_view code) {
     } else if (*at == '"' || *at == '\'') {
       at = endOfQuote(at, end);
     } else {
-      const char* const next = isLetter(*at) || isDigit(*at) ? endOfWord(at, end) : at + 1;
+      const char* const next = isInWord(*at) ? endOfWord(at, end) : at + 1;
       tokens.emplace_back(at, static_cast<std::size_t>(next - at));
       at = next;
     }
@@ -58,7 +56,7 @@ SINTER_DECL std::vector<std::string_view> tokensOf(std::string_view code) {
 }
 
 SINTER_DECL bool isIdentifier(std::string_view token) {
-  return !token.empty() && source_text::isLetter(token[0]);
+  return !token.empty() && source_text::isInWord(token[0]) && !isDigit(token[0]);
 }
 
 SINTER_DECL DefinitionIndex::DefinitionIndex(

@@ -3,6 +3,7 @@
 #include "sinter/codegen/device_library.hpp"
 #include "sinter/codegen/source_writer.hpp"
 #include "sinter/scalar/polynomial.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -10,12 +11,6 @@ namespace sinter::detail {
 namespace source_writer {
 
 inline constexpr std::size_t longestName = 48;
-
-SINTER_DECL bool isDigit(char c) { return c >= '0' && c <= '9'; }
-
-SINTER_DECL bool isLetterOrDigit(char c) {
-  return isDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
 
 /// The ASCII letters and digits of `text`, with one underscore for each run of anything else.
 SINTER_DECL std::string identifierLike(std::string_view text) {
@@ -61,8 +56,7 @@ SINTER_DECL std::string commentText(std::string_view text) {
   constexpr std::string_view punctuation = " ._,()+-*/%<>=:^&|!";
   std::string safe(text.substr(0, longest));
   for (char& c : safe) {
-    if (!source_writer::isLetterOrDigit(c) && punctuation.find(c) == std::string_view::npos)
-      c = '_';
+    if (!isLetterOrDigit(c) && punctuation.find(c) == std::string_view::npos) c = '_';
   }
   return "// " + safe + (text.size() > longest ? "..." : "");
 }

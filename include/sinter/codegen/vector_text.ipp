@@ -3,13 +3,12 @@
 #pragma once
 
 #include "sinter/codegen/statement_text.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/scalar/polynomial.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
 namespace vector_text {
-
-inline constexpr int widest = 16;
 
 SINTER_DECL Element atLane(Element access, const Statement& copy, int lane) {
   if (copy.kind == StatementKind::Vector)
@@ -38,7 +37,7 @@ SINTER_DECL bool StatementWriter::writeAsynchronous(const Statement& copy) {
   if (!copy.asynchronous || !keepsBits(kernel_, copy)) return false;
   const std::int64_t lanes = copy.kind == StatementKind::Vector ? copy.extent->value : 1;
   const std::int64_t bytes = lanes * sizeOf(kernel_.buffers[copy.results[0].buffer].type);
-  if (bytes < 4 || bytes > widest) return false;
+  if (bytes < 4 || bytes > vectorBytes) return false;
   const std::string to = source_.element(atLane(copy.results[0], copy, 0));
   const std::string from = source_.element(atLane(copy.operands[0].element, copy, 0));
   source_.line(concat("copyAsync<", bytes, ">(&", to, ", &", from, ");"));
@@ -55,12 +54,12 @@ SINTER_DECL void StatementWriter::writeBulkCopy(const Statement& copy) {
 
 SINTER_DECL void StatementWriter::writeWholeCopy(const std::string& to, const std::string& from,
                                                  int bytes) {
-  for (int done = 0; done < bytes; done += vector_text::widest) {
+  for (int done = 0; done < bytes; done += vectorBytes) {
     const auto past = [&](const std::string& pointer, const char* type) {
       return done == 0 ? pointer : concat("reinterpret_cast<", type, "*>(", pointer, ") + ", done);
     };
-    source_.line(concat("copyVector<", std::min(bytes, vector_text::widest), ">(", past(to, "char"),
-                        ", ", past(from, "const char"), ");"));
+    source_.line(concat("copyVector<", std::min(bytes, vectorBytes), ">(", past(to, "char"), ", ",
+                        past(from, "const char"), ");"));
   }
 }
 
@@ -81,8 +80,8 @@ SINTER_DECL void StatementWriter::writeVector(const Statement& copy) {
 
   const auto array = [&](DataType type, const std::string& typeName, const std::string& name,
                          int count) {
-    return concat("__align__(", std::min(widest, lanes * sizeOf(type)), ") ", typeName, " ", name,
-                  "[", count, "]");
+    return concat("__align__(", std::min(vectorBytes, lanes * sizeOf(type)), ") ", typeName, " ",
+                  name, "[", count, "]");
   };
   const BufferId from = operand.element.buffer;
   std::string loaded;

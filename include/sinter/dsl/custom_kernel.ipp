@@ -4,6 +4,7 @@
 
 #include "sinter/dsl/custom_kernel.hpp"
 #include "sinter/dsl/template_calls.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 

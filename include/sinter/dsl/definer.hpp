@@ -41,7 +41,6 @@ class Definer {
   Expr extent(const Scalar& scalar);
 
   Graph& graph() const { return *graph_; }
-  bool hasGraph() const { return graph_ != nullptr; }
   Location where() const { return where_; }
   TensorView handle(TensorId tensor) const { return Access::tensor(graph_, tensor); }
   Scalar handle(const Expr& expr) const { return Access::scalar(graph_, expr); }

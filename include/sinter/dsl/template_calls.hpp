@@ -19,9 +19,6 @@ struct UserTemplate {
   Expr sharedBytes = {}, workBytes = {}, counterCount = {};
 };
 
-/// Whether `name` is a C identifier.
-bool isPlainName(const std::string& name);
-
 /// `tensor` as an operand that is paired along no axis.
 Operand unpairedOperand(Definer& definer, const TensorView& tensor);
 

@@ -6,6 +6,7 @@
 
 #include "sinter/dsl/template_calls.hpp"
 #include "sinter/dsl/views.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -157,14 +158,6 @@ SINTER_DECL void checkHooks(const Definer& definer, const KernelTemplate& patter
 }
 
 }  // namespace template_calls
-
-SINTER_DECL bool isPlainName(const std::string& name) {
-  const auto isDigit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto isAllowed = [&](char c) {
-    return isDigit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
-  return !name.empty() && !isDigit(name[0]) && std::ranges::all_of(name, isAllowed);
-}
 
 SINTER_DECL Operand unpairedOperand(Definer& definer, const TensorView& tensor) {
   Operand operand = definer.operand(tensor);

@@ -8,8 +8,9 @@
 #include <unordered_set>
 
 #include "sinter/dsl/kernel_template.hpp"
-#include "sinter/dsl/template_calls.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/id.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter {
@@ -30,8 +31,6 @@ struct ParsedTemplate {
 namespace template_text {
 
 inline constexpr int mostLanes = 16;
-
-SINTER_DECL bool isWordCharacter(char c) { return isPlainName(std::string{'_', c}); }
 
 class Parser {
  public:
@@ -76,7 +75,7 @@ class Parser {
   /// A number may hold quotes, which separate its digits.
   std::size_t endOfWord() const {
     std::size_t end = at_;
-    const bool isNumber = end < text_.size() && text_[end] >= '0' && text_[end] <= '9';
+    const bool isNumber = end < text_.size() && isDigit(text_[end]);
     while (end < text_.size() && (isWordCharacter(text_[end]) || (isNumber && text_[end] == '\'')))
       ++end;
     return end;

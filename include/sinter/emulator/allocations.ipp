@@ -83,13 +83,6 @@ SINTER_DECL void markWritten(const void* begin, std::size_t bytes) {
   if (!flags.empty()) std::memset(flags.data(), 1, std::min(bytes, flags.size()));
 }
 
-SINTER_DECL void markUnwritten(void* begin, std::size_t bytes) {
-  const auto flags = allocations::flagsFrom(begin);
-  if (flags.empty()) return;
-  std::memset(flags.data(), 0, std::min(bytes, flags.size()));
-  allocations::poison(begin, std::min(bytes, flags.size()));
-}
-
 SINTER_DECL unsigned char* writtenFlags(const MemoryMap::Global& buffer) {
   const auto flags = allocations::flagsFrom(buffer.begin);
   if (!flags.empty() && flags.size() < buffer.bytes) {

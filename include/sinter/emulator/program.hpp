@@ -20,8 +20,6 @@ void* allocate(std::size_t bytes);
 void release(void* memory) noexcept;
 /// Records a write by the host.
 void markWritten(const void* begin, std::size_t bytes);
-/// Forgets earlier writes, for memory that is being reused.
-void markUnwritten(void* begin, std::size_t bytes);
 
 /// The kernel as a shared object that any process may load. Throws CompileError.
 std::string buildObject(std::string_view source, const std::string& entry);

@@ -10,6 +10,7 @@
 #include "sinter/emulator/machine.hpp"
 #include "sinter/emulator/program.hpp"
 #include "sinter/emulator/shared_object.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -106,7 +107,6 @@ SINTER_DECL std::int64_t Program::residentBlocks(const LaunchConfig& launch) {
   // As many as on a whole H100, so that a grid which fits there can be tried here.
   constexpr std::int64_t blocksPerSm = 32;
   constexpr std::int64_t reservedShared = 1024;
-  constexpr std::int64_t warp = 32;
   const Target gpu = Target::h100();
   const std::int64_t warps =
       (launch.block[0] * launch.block[1] * launch.block[2] + warp - 1) / warp;

@@ -8,13 +8,12 @@
 #include "sinter/exec/ahead_of_time.hpp"
 #include "sinter/exec/dry_run.hpp"
 #include "sinter/exec/executor.hpp"
+#include "sinter/exec/planning.hpp"
 #include "sinter/exec/tuned_planning.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter {
 namespace detail::ahead_of_time {
-
-inline constexpr int largestAlignment = 256;
 
 /// Collects the variants that some calls need.
 class Planner {

@@ -8,6 +8,7 @@
 #include "sinter/exec/frame.hpp"
 #include "sinter/exec/launch_account.hpp"
 #include "sinter/exec/library_launch.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/runtime/scratch.hpp"
 #include "sinter/runtime/storage.hpp"
 #include "sinter/support/dump.hpp"
@@ -16,8 +17,6 @@
 
 namespace sinter::detail {
 namespace frames {
-
-inline constexpr std::int64_t scratchAlignment = 256;
 
 template <class T>
 void put(std::uint64_t& word, T value) {
@@ -145,8 +144,8 @@ SINTER_DECL void checkResidency(const Variant& variant, const Slots& slots, Loca
 }
 
 SINTER_DECL ScratchNeed scratchNeedOf(const Variant& variant, const Slots& slots) {
-  ScratchNeed need = {(slots[variant.arenaBytes] + frames::scratchAlignment - 1) /
-                      frames::scratchAlignment * frames::scratchAlignment};
+  ScratchNeed need = {(slots[variant.arenaBytes] + workAlignment - 1) / workAlignment *
+                      workAlignment};
   // Kernels run one after another, so they share their work memory.
   for (const Variant::Launch& launch : variant.launches) {
     need.work = std::max(need.work, slots[launch.workBytes]);

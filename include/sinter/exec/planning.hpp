@@ -10,6 +10,9 @@
 
 namespace sinter::detail {
 
+/// No plan depends on whether an address is a multiple of more than this.
+inline constexpr int largestAlignment = 256;
+
 struct PlannedCall {
   Program program;
   std::vector<std::string> sources;  // one for each kernel

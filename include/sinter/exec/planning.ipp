@@ -19,8 +19,6 @@
 namespace sinter::detail {
 namespace call_planning {
 
-inline constexpr int largestAlignment = 256;
-
 SINTER_DECL void dumpFusion(const Fusion& fusion, std::string_view title) {
   if (!dumping(Dump::Fusion)) return;
   std::ostringstream text;
@@ -106,7 +104,8 @@ SINTER_DECL std::optional<Taken> offer(const Fusion& fusion, const Interface& in
   const std::vector<ArgumentSpec> specs = specsOf(interface, bound);
   for (const CustomScheduler& scheduler : schedulers) {
     if (Access::graph(fusion).firstCustom) {
-      declined.push_back(scheduler.name + ": not asked, as the fusion calls a custom kernel");
+      declined.push_back(scheduler.name +
+                         ": not asked, as the fusion calls a custom kernel or a template");
       continue;
     }
     if (broadcasts) {

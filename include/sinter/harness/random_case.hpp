@@ -86,7 +86,12 @@ std::string toTest(const RandomCase& drawn);
 
 /// The calls that a case makes, and traits of its schedule and inputs, such as "uneven split".
 std::set<std::string> featuresOf(const RandomCase& drawn);
-/// What a long run in `mode` should meet in accepted cases.
-std::vector<std::string> expectedFeatures(RandomMode mode);
 
 }  // namespace sinter::harness
+
+namespace sinter::detail {
+
+/// What a long run in `mode` should meet in accepted cases.
+std::vector<std::string> expectedFeatures(harness::RandomMode mode);
+
+}  // namespace sinter::detail

@@ -194,9 +194,9 @@ SINTER_DECL std::set<std::string> harness::featuresOf(const RandomCase& drawn) {
   return features;
 }
 
-SINTER_DECL std::vector<std::string> harness::expectedFeatures(RandomMode mode) {
+SINTER_DECL std::vector<std::string> detail::expectedFeatures(harness::RandomMode mode) {
   std::vector<std::string> names = {"several outputs", "input dynamic", "input strided"};
-  if (mode == RandomMode::Scheduled) {
+  if (mode == harness::RandomMode::Scheduled) {
     for (std::string& name : detail::random_features::expectedOfSchedules()) {
       names.push_back(std::move(name));
     }

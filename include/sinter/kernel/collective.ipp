@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "sinter/kernel/collective.hpp"
+#include "sinter/kernel/hardware.hpp"
 
 namespace sinter::detail::collective {
 
@@ -56,7 +57,6 @@ namespace sinter::detail {
 SINTER_DECL BlockStep blockStepOf(const Collective& collective) {
   using namespace collective;
   using Kind = BlockStep::Kind;
-  constexpr int warp = 32;
   constexpr int fewSlots = 4;  // so few that every thread may as well read them all
   const Expr members = extentOf(collective.blockDim, collective.threads, true);
   const Expr groups = threadGroups(collective);

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/kernel/loop_text.hpp"
 #include "sinter/kernel/report.hpp"
 #include "sinter/scalar/polynomial.hpp"
@@ -11,7 +12,6 @@
 namespace sinter::detail {
 namespace reporting {
 
-inline constexpr int warpSize = 32;
 inline constexpr int banks = 32;
 inline constexpr int bankBytes = 4;
 inline constexpr int sampledWarps = 4;
@@ -84,9 +84,9 @@ class Reporter {
       });
     }
     // Wide accesses are served for half or a quarter of a warp at a time.
-    const int together = std::min(warpSize, banks * bankBytes / bytes);
+    const int together = std::min(warp, banks * bankBytes / bytes);
     const std::int64_t threads = std::min<std::int64_t>(block_[0] * block_[1] * block_[2],
-                                                        std::int64_t{sampledWarps} * warpSize);
+                                                        std::int64_t{sampledWarps} * warp);
     int worst = 1;
     for (int step = 0; step < sampledSteps; ++step) {
       for (std::int64_t first = 0; first < threads; first += together) {

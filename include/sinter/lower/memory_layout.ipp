@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/lower/barriers.hpp"
 #include "sinter/lower/passes.hpp"
 #include "sinter/support/stable_order.hpp"
@@ -11,7 +12,6 @@ namespace sinter::detail {
 namespace memory_layout {
 
 inline constexpr int sharedAlignment = 16;
-inline constexpr int workAlignment = 256;
 
 /// A statement's place: the loops around it, each by its own place in the order of the text.
 struct Place {

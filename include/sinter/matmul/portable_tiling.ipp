@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/matmul/portable_tiling.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
 namespace portable_tilings {
-
-inline constexpr int vectorBytes = 16;
 
 /// The load that varies along the most axes, and of those the first.
 SINTER_DECL int mainLoadOf(const HookCode& code) {
@@ -111,7 +110,7 @@ SINTER_DECL PortableTiling::PortableTiling(const Product& product, const MatmulP
   if (streams && type == DataType::Float64) usesTensorCores = false;
   // Float16 holds both Float8 types exactly.
   element = !usesTensorCores ? sum : sizeOf(type) == 1 ? DataType::Float16 : type;
-  lanes = portable_tilings::vectorBytes / sizeOf(element);
+  lanes = vectorBytes / sizeOf(element);
   describeFactors(product, params.swap);
   if (product.window) {
     // A filter's shape seldom changes, and dividing by it must be cheap.

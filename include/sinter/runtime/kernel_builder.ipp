@@ -7,6 +7,7 @@
 #include "sinter/cuda/nvtx.hpp"
 #include "sinter/emulator/program.hpp"
 #include "sinter/runtime/kernel_builder.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/record.hpp"
@@ -20,10 +21,7 @@ namespace kernel_builders {
 SINTER_DECL std::string keepSource(const std::string& source, const std::string& entry) {
   const char* const given = std::getenv("SINTER_LINE_INFO");
   if (given == nullptr || *given == '\0') return {};
-  std::string name = entry.substr(0, 100);
-  for (char& c : name) {
-    if ((c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9')) c = '_';
-  }
+  const std::string name = underscored(entry.substr(0, 100));
   std::string path = concat(cacheFolder(given), "/", name, "-", checksumOf(source), ".cu");
   if (const std::error_code error = writeAtomically(path, source)) {
     fail<CompileError>({}, concat("cannot write ", path, ": ", error.message()),
@@ -95,7 +93,7 @@ SINTER_DECL std::shared_ptr<const KernelImage> KernelBuilder::build(
     }
   } catch (const CompileError& error) {
     if (!customAt) throw;
-    fail<CompileError>(*customAt, concat("the custom kernel `", entry, "`: ", error.what()));
+    fail<CompileError>(*customAt, concat("the kernel `", entry, "`: ", error.what()));
   }
   return {job, &*job->image};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sinter/runtime/allocator.ipp"
+#include "sinter/runtime/captures.ipp"
 #include "sinter/runtime/device.ipp"
 #include "sinter/runtime/disk_cache.ipp"
 #include "sinter/runtime/elements.ipp"

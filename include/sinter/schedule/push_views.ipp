@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sinter/analysis/trace_writer.hpp"
+#include "sinter/analysis/visible_axes.hpp"
 #include "sinter/schedule/push_views.hpp"
 
 namespace sinter::detail {
@@ -35,15 +36,6 @@ SINTER_DECL std::vector<AxisSource> sourcesFor(const Graph& graph, TensorId tens
     }
   }
   return sources;
-}
-
-SINTER_DECL bool isPaired(const Graph& graph, TensorId tensor,
-                          const std::vector<AxisSource>& sources) {
-  const std::vector<AxisId> axes = graph.visibleAxes(tensor);
-  for (int axis = 0; axis < length(axes); ++axis) {
-    if (!sources[axis].isPaired() && !graph[axes[axis]].isBroadcast()) return false;
-  }
-  return true;
 }
 
 SINTER_DECL bool isInMemory(const Graph& graph, TensorId tensor) {
@@ -110,12 +102,6 @@ SINTER_DECL std::vector<TensorId> resultsOf(const Graph& graph) {
   return results;
 }
 
-SINTER_DECL std::vector<Expr> extentsOf(const Graph& graph, TensorId tensor) {
-  std::vector<Expr> extents;
-  for (const AxisId axis : graph.visibleAxes(tensor)) extents.push_back(graph[axis].extent);
-  return extents;
-}
-
 /// Makes `result` a copy of `value`, with its visible axes as its root.
 SINTER_DECL void redefine(Graph& graph, TensorId result, TensorId value) {
   std::vector<AxisId> root;
@@ -164,13 +150,13 @@ SINTER_DECL void recomputeViewOperands(Graph& graph) {
 SINTER_DECL bool pushViewsToLoads(Graph& graph) {
   const std::vector<TensorId> results = push_views::resultsOf(graph);
   if (results.empty()) return false;
-  const std::vector<Expr> extents = push_views::extentsOf(graph, results[0]);
+  const std::vector<Expr> extents = storedExtents(graph, results[0]);
   const auto never = [](TensorId, const std::vector<Expr>&) { return false; };
   Tracer tracer(graph, extents, nullptr,
                 {.isLoaded = never, .mostSteps = push_views::stepBudget(graph)});
   std::vector<int> wanted;
   for (const TensorId result : results) {
-    if (push_views::extentsOf(graph, result) != extents) return false;
+    if (storedExtents(graph, result) != extents) return false;
     const std::optional<int> node = tracer.trace(result, indicesOf(extents));
     if (!node) return false;
     wanted.push_back(*node);

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "sinter/analysis/linear.hpp"
+#include "sinter/analysis/visible_axes.hpp"
 #include "sinter/schedulers/axis_labels.hpp"
 #include "sinter/support/stable_order.hpp"
 #include "sinter/support/text.hpp"
@@ -13,14 +14,6 @@
 
 namespace sinter::detail {
 namespace axis_labels {
-
-SINTER_DECL bool isPaired(const Graph& graph, const Operand& operand) {
-  const std::vector<AxisId> axes = graph.visibleAxes(operand.tensor);
-  for (int axis = 0; axis < length(axes); ++axis) {
-    if (!operand.axes[axis].isPaired() && !graph[axes[axis]].isBroadcast()) return false;
-  }
-  return true;
-}
 
 /// Joins the axes that operations pair into classes, and gives each class an axis of the space.
 class Labeller {
@@ -65,7 +58,7 @@ class Labeller {
     if (loads) viewed_[operation.operands[0].tensor.value] = true;
     for (const Operand& operand : operation.operands) {
       if (!operand.tensor || (loads && !operand.isIndex)) continue;
-      if (!isPaired(graph_, operand)) {
+      if (!isPaired(graph_, operand.tensor, operand.axes)) {
         return concat(quoted(tensor), " reads ", quoted(operand.tensor), " at computed indices");
       }
       paired_[operand.tensor.value] = true;

@@ -13,6 +13,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/trial.hpp"
@@ -24,8 +25,6 @@ namespace sinter {
 namespace detail {
 namespace inner_outer {
 
-inline constexpr int vectorBytes = 16;
-inline constexpr int warp = 32;
 inline constexpr int sectorColumns = 8;
 inline constexpr int rowLoops = 4;
 inline constexpr int stepPosition = 2;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/support/text.hpp"
@@ -13,7 +14,6 @@ namespace inner_outer_rules {
 
 using Params = InnerOuterParams;
 
-inline constexpr int warp = 32;
 inline constexpr int mostThreads = 1024;
 inline constexpr int mostRowsPerBlock = 64;  // the limit of TIDz
 /// A block this size has an SM to itself, and 128 registers for each thread.

@@ -12,6 +12,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/trial.hpp"
@@ -23,7 +24,6 @@ namespace sinter {
 namespace detail {
 namespace inner_persistent {
 
-inline constexpr int vectorBytes = 16;
 inline constexpr int mostGridRows = 65535;
 
 class Builder {

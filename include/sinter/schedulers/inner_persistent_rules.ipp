@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/support/text.hpp"
@@ -13,7 +14,6 @@ namespace inner_persistent_rules {
 
 using Params = InnerPersistentParams;
 
-inline constexpr int warp = 32;
 inline constexpr int mostThreads = 1024;
 inline constexpr int mostCluster = 8;
 inline constexpr int mostElementsPerThread = 512;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/schedulers/routines.hpp"
@@ -12,7 +13,6 @@
 namespace sinter::detail {
 namespace pointwise_rules {
 
-inline constexpr int vectorBytes = 16;
 /// What a thread with narrow loads should have on its way from memory. One whole vector is enough:
 /// more steps spread a wave of blocks over more pages of memory, and measure slower.
 inline constexpr int bytesInFlight = 32;

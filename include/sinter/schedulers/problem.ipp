@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/axis_labels.hpp"
 #include "sinter/schedulers/problem.hpp"
 #include "sinter/support/error.hpp"
 
 namespace sinter::detail {
 namespace problems {
-
-inline constexpr int vectorBytes = 16;
 
 SINTER_DECL const Layout& layoutOf(const Graph& graph, TensorId tensor) {
   const std::optional<Layout>& layout = graph[tensor].layout;
@@ -176,7 +175,7 @@ SINTER_DECL int Problem::alignedWidth(const MemoryAccess& access, const std::vec
   if (std::ranges::any_of(axes, isData)) {
     limit = static_cast<int>(facts.powerOfTwoDividing(extents[axes.back()], limit));
   }
-  int width = std::min(limit, problems::vectorBytes / access.elementBytes);
+  int width = std::min(limit, vectorBytes / access.elementBytes);
   while (width > 1 && !problems::movesVectors(*this, access, axes, width)) width /= 2;
   return width;
 }

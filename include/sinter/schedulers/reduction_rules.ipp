@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/lower/short_reductions.hpp"
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
@@ -14,7 +15,6 @@ namespace reduction_rules {
 
 using Count = std::int64_t;
 
-inline constexpr Count warp = 32;
 inline constexpr Count lineBytes = 128;
 /// Counts beyond this all get the same parameters.
 inline constexpr Count largest = Count{1} << 22;
@@ -120,7 +120,7 @@ class Chooser {
     // The block that finishes a tile reads this many words from each of the others.
     constexpr Count mostWords = 256;
     const Count across = roundedDown(
-        std::min({aims_.tileBytes / laneBytes, 2 * warp, mostWords / wordsPerVector()}));
+        std::min({aims_.tileBytes / laneBytes, Count{2} * warp, mostWords / wordsPerVector()}));
     keptThreads_ = std::min({kept_, across, usual});
     const Count wanted = roundedUp(over(4 * machine_, kept_));
     reducedThreads_ =

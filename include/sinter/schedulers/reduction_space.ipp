@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/reduction_space.hpp"
 #include "sinter/schedulers/routines.hpp"
 
 namespace sinter::detail {
 namespace reduction_space {
-
-inline constexpr int vectorBytes = 16;
 
 /// The tensors that some reduction's result reaches, apart from those results themselves.
 SINTER_DECL std::unordered_set<TensorId> afterReductions(const Problem& problem) {

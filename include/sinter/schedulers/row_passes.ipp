@@ -6,6 +6,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/row_passes.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -15,7 +16,6 @@ namespace row_passes {
 
 inline constexpr int mostPasses = 32;
 inline constexpr int afterOuter = mostPasses + 1;  // the level of what follows a column's reduction
-inline constexpr int vectorBytes = 16;
 inline constexpr int widestVector = 8;
 inline constexpr std::int64_t longestClass = std::int64_t{1} << 24;
 /// From here on shared memory is tight, so that classes of lengths are half as far apart.

@@ -14,6 +14,7 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
@@ -29,7 +30,6 @@ namespace transpose_schedule {
 
 inline constexpr int mostThreads = 1024;
 inline constexpr int largestTile = 256;
-inline constexpr int vectorBytes = 16;
 inline constexpr int vectorsInLine = 8;
 
 SINTER_DECL Refusal checkParams(const Problem& problem, const TileAxes& axes,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
@@ -10,7 +11,6 @@
 namespace sinter::detail {
 namespace transpose_rules {
 
-inline constexpr int vectorBytes = 16;
 inline constexpr int lineBytes = 128;
 inline constexpr int smallestTile = 32;
 /// Along a shorter axis most of a tile would be empty, and the caches already gather the pieces.

@@ -12,6 +12,7 @@
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/peel.hpp"
 #include "sinter/segment/template_launch.hpp"
+#include "sinter/support/characters.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/stable_order.hpp"
@@ -215,10 +216,7 @@ SINTER_DECL std::string kernelName(std::string_view scheduler, const std::vector
     }
   }
   if (words.size() == 1) words.emplace_back("copy");
-  std::string name = join(words, "_");
-  const auto isLetter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  std::ranges::replace_if(name, [&](char c) { return !isLetter(c) && (c < '0' || c > '9'); }, '_');
-  return name;
+  return underscored(join(words, "_"));
 }
 
 }  // namespace sinter::detail

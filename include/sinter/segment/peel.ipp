@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/segment/peel.hpp"
 
 namespace sinter::detail {
 namespace peeling {
 
-inline constexpr int vectorBytes = 16;
 /// Below this many elements a launch takes the same time however it moves them.
 inline constexpr int fewestWorthPeeling = 1 << 14;
 

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sinter/analysis/visible_axes.hpp"
 #include "sinter/ir/graph.hpp"
 #include "sinter/scalar/facts.hpp"
 
@@ -26,9 +27,6 @@ struct WorkingGraph {
 
 /// `facts.specialize(extent)`, or the constant where that is 0 or 1.
 Expr specializedExtent(Facts& facts, const Expr& extent);
-
-/// The extents of the visible axes: 1 along a broadcast, even if it is expanded.
-std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor);
 
 bool isCat(const Operation& operation);
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <tuple>
 
 #include "sinter/dsl/template_calls.hpp"
 #include "sinter/ir/attention_call.hpp"
+#include "sinter/ir/identity.hpp"
 #include "sinter/segment/last_writer.hpp"
 #include "sinter/segment/working_graph.hpp"
 
@@ -17,31 +17,10 @@ SINTER_DECL bool isEmpty(const Graph& graph, TensorId tensor) {
   return contains(graph.shape(tensor), Expr(0));
 }
 
-SINTER_DECL Expr extreme(DataType type, bool highest) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (isFloating(type)) return realConstant(highest ? infinity : -infinity);
-  return highest ? info(type).highest : info(type).lowest;
-}
-
-/// What a slot holds after no element.
-SINTER_DECL Expr identityOf(Reducer reducer, int slot, DataType type) {
-  switch (reducer) {
-    case Reducer::Product:
-    case Reducer::All:
-      return 1;
-    case Reducer::Max:
-    case Reducer::ArgMax:
-    case Reducer::MaxSumExp:
-      return slot == 0 ? extreme(type, false) : Expr(0);
-    case Reducer::Min:
-    case Reducer::ArgMin:
-      return slot == 0 ? extreme(type, true) : Expr(0);
-    case Reducer::Sum:
-    case Reducer::Any:
-    case Reducer::Welford:
-      break;
-  }
-  return 0;
+/// What a slot of an empty reduction gives. A count, a sum or an index beside the value is 0.
+SINTER_DECL Expr emptyResult(Reducer reducer, int slot, DataType type) {
+  const Number value = slot == 0 ? identityOf(reducer, slot, type) : Number(0);
+  return value.floating ? realConstant(value.real) : Expr(value.integer);
 }
 
 /// Everything that decides the values of an operation's results.
@@ -174,7 +153,7 @@ class Simplifier {
         const TensorId result = reduction.results[place];
         Operand operand = reduction.operands[place];
         if (count == 0) {
-          operand = {.scalar = identityOf(reducer, slot, operand.type), .type = operand.type};
+          operand = {.scalar = emptyResult(reducer, slot, operand.type), .type = operand.type};
         }
         operand.scalar = substitute(operand.scalar, SymbolKind::Index, keptIndex);
         for (AxisSource& source : operand.axes) {
@@ -200,7 +179,7 @@ class Simplifier {
     makeZero(call.results);
     if (call.call->family != attention_call::forward) return;
     graph_[graph_[call.results[1]].definition].operands[0].scalar =
-        extreme(DataType::Float32, false);
+        emptyResult(Reducer::Max, 0, DataType::Float32);
   }
 
   void makeZero(const std::vector<TensorId>& results) {
@@ -312,12 +291,6 @@ SINTER_DECL WorkingGraph::WorkingGraph(const Graph& original, Facts& facts) : gr
 SINTER_DECL Expr specializedExtent(Facts& facts, const Expr& extent) {
   const Expr simple = facts.specialize(extent);
   return facts.holds(lessEqual(2, simple)) ? simple : Expr(facts.value(simple));
-}
-
-SINTER_DECL std::vector<Expr> storedExtents(const Graph& graph, TensorId tensor) {
-  std::vector<Expr> extents;
-  for (const AxisId axis : graph.visibleAxes(tensor)) extents.push_back(graph[axis].extent);
-  return extents;
 }
 
 SINTER_DECL bool isPacking(const Graph& graph, TensorId tensor) {

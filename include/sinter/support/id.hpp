@@ -30,8 +30,6 @@ class Arena {
   Node& operator[](Id<Node> id) { return nodes_[id.value]; }
   const Node& operator[](Id<Node> id) const { return nodes_[id.value]; }
   int size() const { return static_cast<int>(nodes_.size()); }
-  /// Drops the nodes added since the arena had `size` of them.
-  void truncate(int size) { nodes_.erase(nodes_.begin() + size, nodes_.end()); }
   auto begin() { return nodes_.begin(); }
   auto end() { return nodes_.end(); }
   auto begin() const { return nodes_.begin(); }

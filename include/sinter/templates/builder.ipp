@@ -4,14 +4,13 @@
 
 #include "sinter/codegen/source_text.hpp"
 #include "sinter/codegen/statement_text.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 #include "sinter/templates/builder.hpp"
 
 namespace sinter::detail {
 namespace template_building {
-
-inline constexpr int workAlignment = 256;
 
 template <class Map>
 const auto& lookUp(const Map& map, std::string_view name) {
@@ -76,7 +75,7 @@ SINTER_DECL void TemplateBuilder::tensorMap(const std::string& name, const Layou
 }
 
 SINTER_DECL Expr TemplateBuilder::work(const std::string& name, DataType dtype, const Expr& count) {
-  Expr offset = roundUp(signature.workBytes, template_building::workAlignment);
+  Expr offset = roundUp(signature.workBytes, workAlignment);
   const Expr bytes = count * sizeOf(dtype);
   parameter({Parameter::Kind::Work, name, dtype, 0, true, offset, bytes});
   signature.workBytes = offset + bytes;
