@@ -83,4 +83,17 @@ if(SINTER_PYTHON)
   add_test(NAME package/leaks
            COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/project/leaks.py
                    ${CMAKE_CXX_COMPILER} -I${SINTER_CUDA_INCLUDE} -I${SINTER_BOOST_INCLUDE})
+
+  set(folders $<TARGET_PROPERTY:test_settings,INTERFACE_INCLUDE_DIRECTORIES>)
+  if(NOT EXISTS ${SINTER_CUDA_INCLUDE}/crt/host_defines.h)
+    set(sample_flags -DSINTER_NO_RUNTIME_HEADERS)
+  endif()
+  add_test(NAME manual/samples COMMAND_EXPAND_LISTS
+           COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/manual/compile_samples.py
+                   ${CMAKE_CXX_COMPILER} ${sample_flags} "-I$<JOIN:${folders},;-I>")
+  add_test(NAME manual/tutorial
+           COMMAND ${SINTER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/manual/tutorial.py
+                   $<TARGET_FILE:example_tutorial>)
+  add_test(NAME manual/chart
+           COMMAND ${SINTER_PYTHON} -B ${PROJECT_SOURCE_DIR}/benchmarks/plot_copy_speed.py --check)
 endif()
