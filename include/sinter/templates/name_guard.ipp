@@ -23,14 +23,15 @@ SINTER_DECL bool isOneOf(std::string_view token, std::string_view marks) {
 template <class Change>
 std::string rewritten(std::string_view text, Change change) {
   std::string result;
-  const char* copied = text.data();
+  std::size_t copied = 0;
   std::string_view previous;
   for (const std::string_view token : tokensOf(text)) {
-    result.append(copied, token.data()).append(change(token, previous));
-    copied = token.data() + token.size();
+    const auto start = static_cast<std::size_t>(token.data() - text.data());
+    result += concat(text.substr(copied, start - copied), change(token, previous));
+    copied = start + token.size();
     previous = token;
   }
-  return result.append(copied, text.data() + text.size());
+  return concat(result, text.substr(copied));
 }
 
 }  // namespace name_guards
