@@ -31,6 +31,7 @@
 #include "sinter/matmul/params.hpp"
 #include "sinter/runtime/allocator.hpp"
 #include "sinter/runtime/argument.hpp"
+#include "sinter/runtime/cuda_graph.hpp"
 #include "sinter/runtime/device.hpp"
 #include "sinter/runtime/tensor.hpp"
 #include "sinter/scalar/data_type.hpp"

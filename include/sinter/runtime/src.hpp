@@ -3,6 +3,7 @@
 
 #include "sinter/runtime/allocator.ipp"
 #include "sinter/runtime/captures.ipp"
+#include "sinter/runtime/cuda_graph.ipp"
 #include "sinter/runtime/device.ipp"
 #include "sinter/runtime/disk_cache.ipp"
 #include "sinter/runtime/elements.ipp"

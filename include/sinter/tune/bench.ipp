@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "sinter/runtime/cuda_graph.hpp"
 #include "sinter/runtime/gpu.hpp"
 #include "sinter/runtime/scratch.hpp"
 #include "sinter/support/id.hpp"

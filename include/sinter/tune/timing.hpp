@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "sinter/runtime/device.hpp"
@@ -13,9 +12,6 @@ double medianOf(std::vector<double> samples);
 /// Whether a rival saves more than the noise of both sets of times, and more than the share
 /// `margin` of the heuristic's time.
 bool beats(const std::vector<double>& rival, const std::vector<double>& heuristic, double margin);
-
-/// A stream that waits for no other, and null on the emulator. These need a DeviceScope.
-std::shared_ptr<::CUstream_st> makeStream(Device device);
 
 /// Work to be timed.
 struct Lap {
