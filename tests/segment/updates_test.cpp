@@ -93,6 +93,49 @@ TEST_CASE("an update waits for the kernels that read the old contents") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a reduction overwrites what it reads in one pass") {
+  const Shape sizes = GENERATE(Shape{3, 70}, Shape{300, 5}, Shape{9, 4099});
+  const Axes axes = GENERATE(Axes{0}, Axes{1}, Axes{0, 1});
+  FusionCase c;
+  const TensorView x = c.random("x", sizes);
+  const TensorView y = c.random("y", sizes);
+  c.fusion.update(x, x + y);
+  c.fusion.update(y, x - y);
+  c.fusion.output(sum(x * y, axes));
+  const Plan plan = c.plan();
+  CHECK_THAT(plan, HasKernelCount(1));
+  CHECK(plan.intermediateBytes == 0);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
+TEST_CASE("a solver's step keeps its vectors and its scalar in place") {
+  const std::int64_t count = GENERATE(1, 50, 1 << 27);
+  FusionCase c;
+  const bool runs = count < 100;
+  const auto field = [&](const std::string& name, const Shape& sizes) {
+    return runs ? c.random(name, sizes, DataType::Float64)
+                : c.declare(name, {DataType::Float64, sizes});
+  };
+  const TensorView x = field("x", {count});
+  const TensorView r = field("r", {count});
+  const TensorView p = field("p", {count});
+  const TensorView norm = field("norm", {});
+  const TensorView q = 3 * p - pad(p, 0, 1, -1) - pad(p, 0, -1, 1);
+  const TensorView alpha = norm / sum(p * q);
+  const TensorView nextR = r - alpha * q;
+  const TensorView nextNorm = sum(nextR * nextR);
+  c.fusion.update(x, x + alpha * p);
+  c.fusion.update(r, nextR);
+  c.fusion.update(p, nextR + nextNorm / norm * p);
+  c.fusion.update(norm, nextNorm);
+  if (runs) {
+    CHECK_THAT(c.fusion, c.matchesReference());
+  } else {
+    CHECK_THAT(c.plan(), HasKernelCount(3));
+    CHECK(c.plan().intermediateBytes < 1024);
+  }
+}
+
 TEST_CASE("a cache write touches only its rows, and the last of equal indices wins") {
   const int count = GENERATE(1, 5, 40);
   std::vector<std::int64_t> places;

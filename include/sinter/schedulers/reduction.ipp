@@ -37,7 +37,10 @@ SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
 }  // namespace reduction_schedule
 
 SINTER_DECL Scheduler reductionScheduler() {
-  return {"reduction", reductionRefusal, reduction_schedule::schedule};
+  return {.name = "reduction",
+          .refusal = reductionRefusal,
+          .schedule = reduction_schedule::schedule,
+          .loadsOnce = true};
 }
 
 }  // namespace detail

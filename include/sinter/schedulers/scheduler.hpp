@@ -32,6 +32,9 @@ struct Scheduler {
   /// Whether its kernels use no block type but BIDx and no communication between blocks, and gain
   /// from sharing a launch with others of their kind.
   bool sideBySide = false;
+  /// Whether, for all its reductions, one thread loads each element of a full-size tensor, once,
+  /// and stores what follows from that element.
+  bool loadsOnce = false;
 };
 
 /// In order of preference. The last takes any lone reduction, however slowly.

@@ -35,14 +35,19 @@ class Planner {
     Facts& facts = planning_.facts;
     Segmentation all{graph_,  storages,
                      facts,   planning_.target,
-                     budget_, Tasks(graph_, deliveries_, storages, budget_, facts)};
+                     budget_, Tasks(graph_, deliveries_, storages, budget_, facts, oldValues_)};
     Grouping grouping(all, alone_);
     if (!std::exchange(rewritten_, true) && makeSinglePass(graph_, all, grouping)) return false;
     if (packOperands(graph_, all, grouping)) return false;
     std::vector<Segment> segments = segmentsOf(all, grouping);
     if (const std::vector<int> conflicts = orderWritesAfterReads(all, grouping, segments);
         !conflicts.empty()) {
-      stage(conflicts);
+      // Sparing is tried once, and is given up unless it leaves nothing to stage.
+      if (!std::exchange(triedSparing_, true)) {
+        oldValues_ = OldValues::Spared;
+      } else if (std::exchange(oldValues_, OldValues::Reread) == OldValues::Reread) {
+        stage(conflicts);
+      }
       return false;
     }
     sortByLevel(grouping, segments);
@@ -91,7 +96,8 @@ class Planner {
   std::vector<Transfer> transfers_;
   Budget budget_;
   std::set<TensorId> alone_;
-  bool rewritten_ = false;
+  OldValues oldValues_ = OldValues::Reread;
+  bool rewritten_ = false, triedSparing_ = false;
   int stagings_ = 0, failures_ = 0;
 };
 

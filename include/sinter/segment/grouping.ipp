@@ -100,6 +100,11 @@ class Grouper {
       reason = "the kernel of both could not be generated";
       return false;
     }
+    if (all_.plan.tasks[candidate.first].waitsForReaders ||
+        all_.plan.tasks[candidate.second].waitsForReaders) {
+      reason = "it overwrites an input that an earlier kernel reads";
+      return false;
+    }
     if (!result_.precedence.canJoin(first, second)) {
       reason = concat("another kernel must run between it and that of `", all_.graph.nameOf(source),
                       "`");

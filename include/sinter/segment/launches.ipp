@@ -141,6 +141,7 @@ class Launcher {
     const Problem problem(segment.graph, facts_, target_);
     for (const Scheduler& other : schedulers()) {
       if (&other <= parts[0].scheduler || other.refusal(problem)) continue;
+      if (segment.mustLoadOnce && !other.loadsOnce) continue;
       if (tryLaunch(parts, other, overflow)) return;
     }
     result_.failed.push_back(segment.group);

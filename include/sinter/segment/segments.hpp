@@ -15,6 +15,7 @@ struct Segment {
   std::string reason = {};
   std::optional<ProgramKernel> custom = {};  // a user's kernel, which has no graph
   bool isTemplate = false;                   // nor has this
+  bool mustLoadOnce = false;  // it overwrites what it reads, as only such a scheduler may
 };
 
 std::vector<Segment> segmentsOf(const Segmentation& segmentation, const Grouping& grouping);
@@ -22,7 +23,7 @@ std::vector<Segment> segmentsOf(const Segmentation& segmentation, const Grouping
 /// Puts each write to an input's memory after all other reads of it. Returns the storages for which
 /// that cannot be done, or whose own kernel might read an element after it has changed.
 std::vector<int> orderWritesAfterReads(const Segmentation& segmentation, Grouping& grouping,
-                                       const std::vector<Segment>& segments);
+                                       std::vector<Segment>& segments);
 
 /// Sets the levels, and sorts by them.
 void sortByLevel(const Grouping& grouping, std::vector<Segment>& segments);

@@ -6,6 +6,7 @@
 
 #include "sinter/schedulers/problem.hpp"
 #include "sinter/schedulers/row_passes.hpp"
+#include "sinter/schedulers/scheduler.hpp"
 #include "sinter/segment/canonical.hpp"
 #include "sinter/segment/custom_launch.hpp"
 #include "sinter/segment/segments.hpp"
@@ -23,10 +24,11 @@ SINTER_DECL int bufferOf(const Graph& graph, TensorId tensor) {
 }
 
 /// Whether only the thread that makes `store` reads that element, and has done so by then. A
-/// kernel with reductions may load again what it does not hold, so then the store must wait for all
-/// else. `rows` is made when it is first needed.
-SINTER_DECL bool readsFirst(const Problem& problem, std::optional<RowPasses>& rows,
-                            const MemoryAccess& load, const MemoryAccess& store) {
+/// kernel of several passes may load again what it does not hold, so then the store must wait for
+/// all else. `rows` is made when it is first needed.
+SINTER_DECL bool readsFirst(Segment& segment, const Problem& problem,
+                            std::optional<RowPasses>& rows, const MemoryAccess& load,
+                            const MemoryAccess& store) {
   const Graph& graph = problem.graph;
   if (bufferOf(graph, load.tensor) != bufferOf(graph, store.tensor) || !problem.isFullSize(store) ||
       !sameEverywhere(problem.facts, Linear(load.offset, problem.rank()),
@@ -40,12 +42,19 @@ SINTER_DECL bool readsFirst(const Problem& problem, std::optional<RowPasses>& ro
   if (!rows->misfit && rows->outer.reductions.empty() && rows->isHeld(load)) return true;
   const auto isNeeded = [&](OpId id) { return contains(needed, graph[id].results[0]); };
   const auto isFull = [&](const MemoryAccess& other) { return problem.isFullSize(other); };
-  return std::ranges::all_of(problem.reductions, isNeeded) &&
-         std::ranges::count_if(problem.stores, isFull) == 1;
+  if (std::ranges::all_of(problem.reductions, isNeeded) &&
+      std::ranges::count_if(problem.stores, isFull) == 1) {
+    return true;
+  }
+  if (!segment.mustLoadOnce) {
+    const Scheduler* const scheduler = findScheduler(problem);
+    segment.mustLoadOnce = scheduler != nullptr && scheduler->loadsOnce;
+  }
+  return segment.mustLoadOnce;
 }
 
-SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph,
-                              const Residence& storage) {
+SINTER_DECL bool isSafeWithin(const Segmentation& all, Segment& segment, const Residence& storage) {
+  const Graph& graph = segment.graph;
   const auto isOverlapped = [&](TensorId input) {
     return contains(storage.overlapped, bufferOf(graph, input));
   };
@@ -55,7 +64,8 @@ SINTER_DECL bool isSafeWithin(const Segmentation& all, const Graph& graph,
   for (const MemoryAccess& store : problem.stores) {
     if (bufferOf(graph, store.tensor) != storage.layout.buffer) continue;
     for (const MemoryAccess& load : problem.loads) {
-      if (isOverlapped(load.tensor) && !readsFirst(problem, rows, load, store)) return false;
+      if (isOverlapped(load.tensor) && !readsFirst(segment, problem, rows, load, store))
+        return false;
     }
   }
   return true;
@@ -90,7 +100,7 @@ SINTER_DECL std::vector<Segment> segmentsOf(const Segmentation& segmentation,
 
 SINTER_DECL std::vector<int> orderWritesAfterReads(const Segmentation& segmentation,
                                                    Grouping& grouping,
-                                                   const std::vector<Segment>& segments) {
+                                                   std::vector<Segment>& segments) {
   std::map<int, std::set<int>> readers;  // groups, by the buffer whose old contents they read
   for (const Segment& segment : segments) {
     for (const Touch& read : grouping.groups[segment.group].reads) {
@@ -98,10 +108,10 @@ SINTER_DECL std::vector<int> orderWritesAfterReads(const Segmentation& segmentat
     }
   }
   std::set<int> conflicts;
-  for (const Segment& segment : segments) {
+  for (Segment& segment : segments) {
     for (const auto& [member, store] : storesOf(segmentation, grouping.groups[segment.group])) {
       const Residence& storage = segmentation.storages[store.place.storage];
-      bool safe = segment_order::isSafeWithin(segmentation, segment.graph, storage);
+      bool safe = segment_order::isSafeWithin(segmentation, segment, storage);
       if (segment.isTemplate && !storage.overlapped.empty()) {
         safe = overwritesSafely(templateProblem(segmentation, grouping.groups[segment.group]),
                                 storage);

@@ -36,6 +36,7 @@ struct Task {
   std::vector<int> after = {};         // tasks that must be in an earlier kernel
   /// What a user's kernel is given: an input if there is no place, and null if there is no tensor.
   std::vector<Store> pointers = {};
+  bool waitsForReaders = false;  // of what it overwrites, so it joins no other task
 };
 
 /// A tensor that other tasks read and do not compute.
@@ -48,6 +49,12 @@ struct Kept {
   std::vector<int> writers = {};
 };
 
+/// How long the old contents of overwritten memory are needed.
+enum class OldValues : std::uint8_t {
+  Reread,  // as long as that saves bytes
+  Spared,  // briefly: new values are read where they are stored, and single numbers are found once
+};
+
 struct Tasks {
   std::vector<Task> tasks;  // producers first
   std::unordered_map<TensorId, Kept> kept;
@@ -55,7 +62,7 @@ struct Tasks {
 
   /// Adds an intermediate to `storages` for each kept tensor that has no other home.
   Tasks(const Graph& graph, const std::vector<Delivery>& deliveries, Storages& storages,
-        const Budget& budget, Facts& facts);
+        const Budget& budget, Facts& facts, OldValues oldValues);
 };
 
 }  // namespace sinter::detail

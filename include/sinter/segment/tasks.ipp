@@ -41,13 +41,14 @@ struct Demand {
 class Planner {
  public:
   Planner(Tasks& plan, const Graph& graph, const Survey& survey, Storages& storages,
-          const Budget& budget, Facts& facts)
+          const Budget& budget, Facts& facts, OldValues oldValues)
       : plan_(plan),
         graph_(graph),
         survey_(survey),
         storages_(storages),
         budget_(budget),
-        facts_(facts) {}
+        facts_(facts),
+        sparing_(oldValues == OldValues::Spared) {}
 
   void run(const std::vector<Delivery>& deliveries) {
     for (const Delivery& delivery : deliveries) {
@@ -259,19 +260,41 @@ class Planner {
     const Survey::Keeping keeping = survey_.keeping[tensor.value];
     if (keeping == Survey::Keeping::Always) return true;
     if (graph_[tensor].inHook) return false;
+    if (sparing_ && sparesOldValues(tensor)) return true;
     if (demand.many || !wishes_[tensor.value].empty()) return keeping != Survey::Keeping::Never;
     return !isAlias(graph_, tensor) && work_[origins_[demand.first]] >= budget_.operations;
+  }
+
+  bool overwrites(const Wish& wish) const {
+    return !storages_[wish.place.storage].overlapped.empty();
+  }
+
+  static bool isSingle(const std::vector<Expr>& extents) {
+    return std::ranges::all_of(extents, [](const Expr& extent) { return extent == 1; });
+  }
+
+  /// Whether its users would otherwise compute it again, perhaps from what has been overwritten.
+  bool sparesOldValues(TensorId tensor) const {
+    const auto isHome = [&](const Wish& wish) {
+      return overwrites(wish) && canBeHome(tensor, wish);
+    };
+    if (std::ranges::any_of(wishes_[tensor.value], isHome)) return true;
+    return feedsMany_[tensor.value] && survey_.reduction[tensor.value] &&
+           !isAlias(graph_, tensor) && isSingle(storedExtents(graph_, tensor));
   }
 
   /// Leaves at most `most` wishes, all for the tensor's own extents; the rest read it as a user.
   void spill(TensorId tensor, int most) {
     std::vector<Wish> own;
     for (Wish& wish : std::exchange(wishes_[tensor.value], {})) {
-      if (length(own) < most && hasExtents(tensor, wish.box)) {
+      // Every thread may read a single number, so no kernel that does can overwrite it.
+      const bool waits = sparing_ && most == mostStores && overwrites(wish) && isSingle(wish.box);
+      if (!waits && length(own) < most && hasExtents(tensor, wish.box)) {
         own.push_back(std::move(wish));
         continue;
       }
-      addStore(addTask({.tensor = tensor, .extents = wish.box}), tensor, wish);
+      addStore(addTask({.tensor = tensor, .extents = wish.box, .waitsForReaders = waits}), tensor,
+               wish);
       demands_[tensor.value].add(freshDemand());
     }
     wishes_[tensor.value] = std::move(own);
@@ -353,9 +376,12 @@ class Planner {
   void passOn(TensorId tensor, const Operation& operation, const Demand& demand) {
     if (!demand.any()) return;
     if (!isAlias(graph_, tensor)) ++work_[origins_[demand.first]];
+    const bool feedsMany = sparing_ && (!isSingle(storedExtents(graph_, tensor)) ||
+                                        (isAlias(graph_, tensor) && feedsMany_[tensor.value]));
     for (int place = 0; place < length(operation.operands); ++place) {
       const TensorId operand = operation.operands[place].tensor;
       if (!operand) continue;
+      if (feedsMany) feedsMany_[operand.value] = true;
       demands_[operand.value].add({through(demand.first, tensor, place), demand.many});
     }
   }
@@ -396,6 +422,8 @@ class Planner {
   Storages& storages_;
   const Budget& budget_;
   Facts& facts_;
+  bool sparing_;
+  std::vector<bool> feedsMany_ = std::vector<bool>(graph_.tensors.size());  // elements
   std::vector<std::vector<Wish>> wishes_ = std::vector<std::vector<Wish>>(graph_.tensors.size());
   std::vector<Demand> demands_ = std::vector<Demand>(graph_.tensors.size());
   std::map<std::pair<int, std::vector<int>>, int> paths_;
@@ -409,9 +437,10 @@ class Planner {
 }  // namespace task_planning
 
 SINTER_DECL Tasks::Tasks(const Graph& graph, const std::vector<Delivery>& deliveries,
-                         Storages& storages, const Budget& budget, Facts& facts) {
+                         Storages& storages, const Budget& budget, Facts& facts,
+                         OldValues oldValues) {
   const Survey survey(graph, deliveries, budget);
-  task_planning::Planner(*this, graph, survey, storages, budget, facts).run(deliveries);
+  task_planning::Planner(*this, graph, survey, storages, budget, facts, oldValues).run(deliveries);
 }
 
 }  // namespace sinter::detail
