@@ -14,6 +14,24 @@ TensorView costly(TensorView x) {
   return x;
 }
 
+TEST_CASE("outputs that follow from each other share a kernel, and keep their vectors") {
+  const std::string scheduler = GENERATE("pointwise", "reduction", "innerPersistent", "innerOuter");
+  FusionCase c;
+  const TensorView x = c.random("x", {9, 256});
+  const TensorView shared = sin(scheduler.starts_with("inner") ? x - mean(x, {1}, true) : x);
+  const TensorView first = shared + 1;
+  const TensorView second = first * 3;
+  TensorView third = second * shared;
+  if (scheduler == "reduction") third = sum(third, {1});
+  if (scheduler == "innerOuter") third = sum(third, {0});
+  for (const TensorView& output : {first, second.setName("second"), third}) c.fusion.output(output);
+  const Plan plan = c.plan();
+  REQUIRE_THAT(plan, HasKernelCount(1));
+  CHECK(plan.kernels[0].scheduler == scheduler);
+  CHECK(widestAccess(c.code(), "second") == 16);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("chains of views cost no kernel of their own") {
   FusionCase c;
   const TensorView x = c.random("x", {4, 6, 10});

@@ -29,6 +29,27 @@ SINTER_DECL bool isPlainStore(const Graph& graph, TensorId output) {
   return true;
 }
 
+/// Inlining stops short of a vector's lanes in a value that is stored. If that value follows from
+/// another such, and is used again, its loop over the lanes might have to run in the middle of one
+/// that the two others share. So it is stored from a copy, and itself is inlined all the way.
+SINTER_DECL void copyChainedStores(const Fusion& fusion, const Problem& problem,
+                                   const std::vector<Mover>& stores) {
+  const Graph& graph = problem.graph;
+  std::vector<std::pair<TensorId, TensorId>> reused;  // a value, and its store
+  for (const Mover& store : stores) {
+    const Operation& operation = graph[graph[store.tensor].definition];
+    if (!operation.isCopy() || !problem.isFullSize(store.access)) continue;
+    const TensorId value = operation.operands[0].tensor;
+    if (value && graph[value].uses.size() > 1) reused.emplace_back(value, store.tensor);
+  }
+  if (reused.size() < 2) return;
+  for (const auto& [value, store] : reused) {
+    const std::vector<TensorId> before = graph.ancestry(graph.producers(value));
+    const auto isBefore = [&](const auto& other) { return contains(before, other.first); };
+    if (std::ranges::any_of(reused, isBefore)) handleOf(fusion, store).cacheBefore();
+  }
+}
+
 }  // namespace routines
 
 SINTER_DECL TensorView handleOf(const Fusion& fusion, TensorId tensor) {
@@ -54,6 +75,7 @@ SINTER_DECL Movers cacheInputsAndOutputs(Fusion& fusion, const Problem& problem)
     }
     movers.stores.push_back({store, Access::id(output)});
   }
+  routines::copyChainedStores(fusion, problem, movers.stores);
   return movers;
 }
 
