@@ -1,6 +1,6 @@
 # main.py loads this library, so that one process times sinter and PyTorch on the same tensors.
-add_library(sinter_benchmarks MODULE attention.cpp interface.cpp latency.cpp measure.cpp
-                                     products.cpp timer.cpp tuning.cpp workloads.cpp)
+add_library(sinter_benchmarks MODULE attention.cpp interface.cpp jobs.cpp latency.cpp
+                                     measure.cpp products.cpp timer.cpp tuning.cpp workloads.cpp)
 target_link_libraries(sinter_benchmarks PRIVATE sinter::compiled)
 # Only the C interface is exported, and a missing definition fails the build, not a run.
 set_target_properties(sinter_benchmarks PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -56,5 +56,6 @@ using Kinds = std::map<std::string, Kind>;
 // One for each file of workloads. makeWorkload looks in them all.
 Kinds productKinds();
 Kinds attentionKinds();
+Kinds jobKinds();
 
 }  // namespace benchmarks

@@ -77,7 +77,7 @@ std::vector<Argument> smallInputs(const Workload& workload, Device device) {
     }
     std::vector<std::int64_t> labels(bytesOf({input}) / sizeOf(input.dtype));
     for (std::int64_t row = 0; row < std::ssize(labels); ++row) {
-      labels[row] = row * 37 % workload.inputs[0].sizes.back();
+      labels[row] = row * 37 % workload.classes;
     }
     arguments.emplace_back(Tensor::fromHost(device, input.dtype, input.sizes, labels));
   }
@@ -105,14 +105,16 @@ int sinterInputs(const char* row) {
   return guarded([&] { return json(makeWorkload(row).inputs); });
 }
 
-/// Each output, each kernel's scheduler and the count of floating-point operations, as JSON.
+/// Each output, each kernel's scheduler, the count of floating-point operations and the traffic, as
+/// JSON.
 int sinterOutline(const char* row) {
   return guarded([&] {
     const Workload workload = makeWorkload(row);
-    const Plan plan = makePlan(workload.fusion, workload.specs(), targetOf(Device::preferred()));
+    const Plan plan = makePlan(workload.fusion, workload.specs(), targetOf(Device::preferred()),
+                               workload.options);
     const auto quoted = [](const KernelPlan& kernel) { return concat('"', kernel.scheduler, '"'); };
     return concat("[", json(plan.outputs), ", [", join(plan.kernels, ", ", quoted), "], ",
-                  static_cast<std::int64_t>(workload.flops), "]");
+                  static_cast<std::int64_t>(workload.flops), ", ", trafficOf(workload, plan), "]");
   });
 }
 
@@ -121,7 +123,8 @@ int sinterPlan(const char* row) {
   return guarded([&] {
     const Workload workload = makeWorkload(row);
     const Target target = targetOf(Device::preferred());
-    const Inspection inspection = inspect(workload.fusion, workload.specs(), target);
+    const Inspection inspection =
+        inspect(workload.fusion, workload.specs(), target, workload.options);
     const harness::Report report = harness::compilesWithNvrtc(inspection.plan, target);
     if (!report) throw std::runtime_error(report.message);
     return toString(inspection);
@@ -133,7 +136,8 @@ int sinterValidate(const char* row) {
     const Workload workload = makeWorkload(row);
     const Device device = Device::preferred();
     const harness::Report report =
-        harness::validate(workload.fusion, smallInputs(workload, device), device);
+        harness::validate(workload.fusion, smallInputs(workload, device),
+                          compile(workload.fusion, device, workload.options));
     if (!report) throw std::runtime_error(report.message);
     return "ok";
   });
@@ -183,7 +187,7 @@ int sinterOpen(const char* row, int candidate, void** session) {
     if (candidate >= 0) trial.emplace(candidate);
     Session opened{workload.inputs,
                    makePlan(workload.fusion, workload.specs(), targetOf(device)).outputs,
-                   compile(workload.fusion, device)};
+                   compile(workload.fusion, device, workload.options)};
     warm(opened);
     *session = new Session(std::move(opened));
     return "";

@@ -42,6 +42,7 @@ class Outline:
     outputs: list[Spec]
     schedulers: list[str]  # of each kernel
     flops: int
+    traffic: int  # in bytes
 
 
 class Library:
@@ -78,8 +79,8 @@ class Library:
         return [Spec(*fields) for fields in json.loads(self._call("sinterInputs", row))]
 
     def outline(self, row: str) -> Outline:
-        outputs, schedulers, flops = json.loads(self._call("sinterOutline", row))
-        return Outline([Spec(*fields) for fields in outputs], schedulers, flops)
+        outputs, *others = json.loads(self._call("sinterOutline", row))
+        return Outline([Spec(*fields) for fields in outputs], *others)
 
     def plan(self, row: str, of_candidates: bool) -> str:
         return self._call("sinterCandidatePlans" if of_candidates else "sinterPlan", row)

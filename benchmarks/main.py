@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -93,14 +94,14 @@ def choose_peers(text: str | None, rows: list[Row]) -> list[str]:
     return [peer for peer in offered if peer in names]
 
 
-def prepare(library: Library, jobs: list[tuple[str, int]], options: argparse.Namespace) -> None:
+def prepare(library: Library, builds: list[tuple[str, int]], options: argparse.Namespace) -> None:
     """Builds the kernels of all rows before any is timed. If one of them ruins the device, a new
     process builds each in its turn, so that the fault stays with its row."""
     import peers
 
     if options.one_by_one:
         return
-    with library.preparing(jobs), contextlib.suppress(RuntimeError):
+    with library.preparing(builds), contextlib.suppress(RuntimeError):
         peers.start_up()
     if not library.healthy():
         note("a kernel ruined the device; starting again")
@@ -142,37 +143,43 @@ def format_cell(column: str, value: float) -> str:
 
 def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) -> int:
     chosen = choose_peers(options.peers, rows)
-    if options.errors and (not chosen or any(row.is_program for row in rows)):
-        raise ValueError("--errors needs a peer, and rows that are not programs")
+    if options.errors and (not chosen or any(row.is_program or row.is_job for row in rows)):
+        raise ValueError("--errors needs a peer, and rows that are not programs or jobs")
     columns = ["copy_us", "sinter_us", *(f"{peer}_us" for peer in chosen)]
     columns += ["sinter_error", "eager_error"] if options.errors else []
     details = ["copy_speed", "tflops", *(["best_peer_over_sinter"] if chosen else []), "schedulers"]
     if chosen:
+        import jobs
         import peers
         import programs
         import torch
         import warm
 
-        prepare(library, [(row.text, AUTOMATIC) for row in rows[options.resume :]], options)
+        # A job may tune as it is built, which needs the GPU to itself.
+        plain = [row for row in rows[options.resume :] if not row.is_job]
+        prepare(library, [(row.text, AUTOMATIC) for row in plain], options)
     if not options.resume:
         note(f"PyTorch {torch.__version__}" if chosen else "no peers, so outputs are not checked")
         if compiled := [peer for peer in chosen if peer.startswith(("inductor", "flex"))]:
-            pairs = [(peer, row) for row in rows for peer in compiled if peer in row.peers]
+            pairs = [(peer, row) for row in plain for peer in compiled if peer in row.peers]
             warm.warm([(peer, row.kind, library.inputs(row.text)) for peer, row in pairs])
         emit("workload", *columns, *(details if options.details else []))
     ratios = []
 
     def time_row(row: Row) -> None:
         figures = dict.fromkeys(columns, math.nan)
-        outline = Outline([], [], 0)
+        outlines: list[Outline] = []
         try:
-            outline = library.outline(row.text)
-            if chosen and row.is_program:
+            outlines = [library.outline(part.text) for part in row.parts]
+            if chosen and row.is_job:
+                figures |= jobs.measure(library, row, chosen, options.replays)
+            elif chosen and row.is_program:
                 figures |= programs.measure(library, row, options.replays)
             elif chosen:
                 figures |= peers.measure(library, row, chosen, options.errors, options.replays)
             else:
-                figures |= library.time(row.text)
+                times = [library.time(part.text) for part in row.parts]
+                figures |= {column: sum(time[column] for time in times) for column in columns}
         finally:
             time = figures["sinter_us"]
             others = [figures[f"{peer}_us"] for peer in chosen]
@@ -180,9 +187,10 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
             cells = [format_cell(column, figures[column]) for column in columns]
             if options.details:
                 speed = f"{figures['copy_us'] / time:.1%}".replace("nan%", "nan")
-                cells += [speed, f"{outline.flops / time / 1e6:.0f}"]
+                cells += [speed, f"{sum(one.flops for one in outlines) / time / 1e6:.0f}"]
                 cells += [f"{ratios[-1]:.3f}"] if chosen else []
-                cells.append("+".join(outline.schedulers))
+                counts = Counter(name for one in outlines for name in one.schedulers)
+                cells.append("+".join(f"{n}*{s}" if n > 1 else s for s, n in counts.items()))
             emit(row.name, *cells)
 
     failed = each_row(library, rows, options, time_row)
@@ -196,8 +204,8 @@ def time_rows(library: Library, rows: list[Row], options: argparse.Namespace) ->
 
 def time_candidates(library: Library, rows: list[Row], options: argparse.Namespace) -> int:
     chosen = choose_peers(options.peers or "none", rows)
-    if chosen and any(row.is_program for row in rows):
-        raise ValueError("a program's candidates are timed without peers")
+    if chosen and any(row.is_program or row.is_job for row in rows):
+        raise ValueError("the candidates of a program or a job are timed without peers")
     if chosen:
         import peers
 
@@ -233,13 +241,15 @@ def validate_rows(library: Library, rows: list[Row], options: argparse.Namespace
     with_torch = may_use_torch(options) and (torch_has_gpu() if on_gpu else has_torch())
 
     def validate_row(row: Row) -> None:
-        library.validate(row.text)
+        for part in row.parts:
+            library.validate(part.text)
         if with_torch:
+            import jobs
             import peers
             import programs
 
-            validate = programs.validate if row.is_program else peers.validate
-            validate(library, row, "cuda" if on_gpu else "cpu")
+            module = jobs if row.is_job else programs if row.is_program else peers
+            module.validate(library, row, "cuda" if on_gpu else "cpu")
         emit(row.name, "matches the reference" + (" and PyTorch" if with_torch else ""))
 
     return each_row(library, rows, options, validate_row)
@@ -291,14 +301,15 @@ def run(options: argparse.Namespace) -> int:
         inductor = options.peers != "none" and torch_has_gpu()
         return tuning.run(library, options.words[1:], inductor, options.in_process, options.details)
     rows = suites.choose(options.words)
+    parts = [part for row in rows for part in row.parts]
     if options.plan:
-        return print_plans(library, rows, options)
+        return print_plans(library, parts, options)
     if options.validate:
         return validate_rows(library, rows, options)
     if not device.endswith("(cuda:0)"):
         raise ValueError("timing needs GPU 0; --plan, --validate and the latency suite do not")
     if options.candidates:
-        return time_candidates(library, rows, options)
+        return time_candidates(library, parts, options)
     return time_rows(library, rows, options)
 
 

@@ -25,10 +25,10 @@ class Buffers {
         inputs_(rotation.sets),
         outputs_(rotation.calls) {
     const Plan plan = makePlan(workload.fusion, workload.specs(), gpu.device().target());
-    traffic = bytesOf(workload.inputs) + bytesOf(plan.outputs) + workload.updatedBytes;
+    traffic = trafficOf(workload, plan);
     for (std::vector<Argument>& set : inputs_) {
       for (const TensorSpec& spec : workload.inputs) {
-        set.emplace_back(gpu.random(spec, workload.inputs[0].sizes.back()));
+        set.emplace_back(gpu.random(spec, workload.classes));
       }
     }
     for (std::vector<Tensor>& set : outputs_) {
@@ -86,6 +86,10 @@ bool agree(const std::vector<float>& a, const std::vector<float>& b) {
       a, b, [&](double x, double y) { return std::abs(x - y) <= (std::abs(x) + typical) / 64; });
 }
 
+CompileOptions untuned(const Workload& workload) {
+  return {.schedulers = workload.options.schedulers};
+}
+
 std::string oneLine(std::string text) {
   std::ranges::replace(text, '\n', ' ');
   return text;
@@ -97,7 +101,7 @@ Times timeWorkload(const Workload& workload) {
   Gpu& gpu = Gpu::get();
   const Buffers buffers(gpu, workload);
   const double copy = gpu.copyMicroseconds(buffers.traffic, buffers.rotation);
-  return {copy, buffers.microseconds(compile(workload.fusion, gpu.device()))};
+  return {copy, buffers.microseconds(compile(workload.fusion, gpu.device(), workload.options))};
 }
 
 std::vector<double> timeInTurns(const Workload& workload,
@@ -123,7 +127,7 @@ std::vector<std::string> listCandidates(const Workload& workload, const Target& 
   for (int place = 0, count = 1; place < count; ++place) {
     detail::Trial trial(place);
     try {
-      const Plan plan = makePlan(workload.fusion, workload.specs(), target);
+      const Plan plan = makePlan(workload.fusion, workload.specs(), target, untuned(workload));
       candidates.push_back(detail::join(plan.kernels, " | ", describe));
     } catch (const Error& error) {
       candidates.push_back(detail::concat("candidate ", place, " fails: ", oneLine(error.what())));
@@ -144,7 +148,7 @@ std::vector<CandidateTime> timeCandidates(const Workload& workload) {
   for (int place = 0; place < detail::length(candidates); ++place) {
     builds.push_back(std::async(std::launch::async, [&, place] {
       detail::Trial trial(place);
-      Executable executable = compile(workload.fusion, gpu.device());
+      Executable executable = compile(workload.fusion, gpu.device(), untuned(workload));
       buffers.queue(executable, 0);
       return executable;
     }));

@@ -47,6 +47,7 @@ HOPELESS_RATIO, HOPELESS_MICROSECONDS = 3, 1000
 
 # As in timer.cpp.
 REPLAYS, WARM_UP_REPLAYS, LEAST_CALLS, MOST_SETS = 12, 3, 10, 512
+MOST_COPIED_BYTES = 4 << 30
 
 
 class MismatchError(Exception):
@@ -221,11 +222,12 @@ def time_together(recordings: dict[str, Recording], replays: int = REPLAYS) -> d
 def time_beside_copy(
     recordings: dict[str, Recording], traffic: int, sets: int, replays: int = REPLAYS
 ) -> dict[str, float]:
-    copies = Recorder([[torch.randn(max(traffic // 8, 1), device="cuda")] for _ in range(sets)])
+    copied = min(traffic, MOST_COPIED_BYTES)
+    copies = Recorder([[torch.randn(max(copied // 8, 1), device="cuda")] for _ in range(sets)])
     by_kernel = copies.record(lambda x: [x * 2])
     by_memcpy = copies.record(lambda x: [x.clone()])
     figures = time_together({**recordings, "copy_us": by_kernel, "memcpy": by_memcpy}, replays)
-    figures["copy_us"] = min(figures["copy_us"], figures.pop("memcpy"))
+    figures["copy_us"] = min(figures["copy_us"], figures.pop("memcpy")) * traffic / copied
     return figures
 
 
@@ -285,10 +287,9 @@ def measure(
             figures["eager_error"] = largest_error(DEFINITIONS[row.kind], row.kind, draws)
             del draws
         recordings = {"sinter_us": recorder.record(sinter), **record_peers(recorder, row, peers)}
-        traffic = sum(spec.nbytes for spec in specs + outline.outputs)
-        if outline.flops > MEMORY_BOUND_FLOPS * traffic:
+        if outline.flops > MEMORY_BOUND_FLOPS * outline.traffic:
             return figures | time_together(recordings, replays)
-        return figures | time_beside_copy(recordings, traffic, set_count(specs), replays)
+        return figures | time_beside_copy(recordings, outline.traffic, set_count(specs), replays)
 
 
 def measure_candidates(

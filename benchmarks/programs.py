@@ -9,7 +9,7 @@ from library import Library
 from suites import Row
 from torch import Tensor
 
-GRADIENT = 1  # The inputs come in fours: a parameter, its gradient and its two moments.
+# The inputs come in fours: a parameter, its gradient and its two moments.
 
 
 def make_state(library: Library, row: Row, device: str) -> list[Tensor]:
@@ -63,7 +63,7 @@ def measure(library: Library, row: Row, replays: int) -> dict[str, float]:
     specs = library.inputs(row.text)
     sets = peers.set_count(specs)
     states = [make_state(library, row, "cuda") for _ in range(sets)]
-    traffic = sum(spec.nbytes * (1 if k % 4 == GRADIENT else 2) for k, spec in enumerate(specs))
+    traffic = library.outline(row.text).traffic
     with peers.make_sinter(library, row, []) as sinter:
         check(sinter, states[0])
         recorder = peers.Recorder(states)

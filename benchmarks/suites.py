@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 USUAL_PEERS = ("eager", "inductor", "inductor_tuned")
+PARTS = {"training_block": ("training_forward", "training_backward")}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,16 @@ class Row:
     @property
     def is_program(self) -> bool:
         return any(self.kind == row.kind for row in PROGRAMS)
+
+    @property
+    def is_job(self) -> bool:
+        return any(self.kind == row.kind for row in JOBS)
+
+    @property
+    def parts(self) -> list["Row"]:
+        """Its fusions, which run one after another."""
+        kinds = PARTS.get(self.kind)
+        return [replace(self, kind=kind, label="") for kind in kinds] if kinds else [self]
 
 
 def named(kind: str, sizes: str, dtype: str = "bf16") -> Row:
@@ -99,7 +110,6 @@ DECODE = [
     for rows in (1, 8, 64)
 ]
 
-# The sizes are the model's: layers, width, vocabulary and positions.
 # For --errors. The inputs of a variance have a mean of 10,000 and a spread of 1.
 ACCURACY = [
     named("sum_all", str(1 << 27), "f32"),
@@ -109,7 +119,19 @@ ACCURACY = [
     Row("layer_norm", "8192x4096", "f32"),
 ]
 
+# The sizes are the model's: layers, width, vocabulary and positions.
 PROGRAMS = [Row("adamw_gpt2", "12x768x50257x1024", "f32", "adamw_gpt2", ("fused",))]
+
+# llama's sizes are layers, width, hidden features, heads, key heads and vocabulary.
+JOBS = [
+    Row("llama", "32x4096x14336x32x8x128256", "bf16", "llama", ("inductor",)),
+    Row("poisson", "512", "f64", "poisson", ("inductor",)),
+    Row("training_block", "65536x1024", "bf16", "training_block", ("automatic",)),
+]
+SMALL_JOBS = [
+    replace(row, sizes=sizes)
+    for row, sizes in zip(JOBS, ["2x64x96x4x2x130", "7", "37x512"], strict=True)
+]
 
 MATMUL = [
     sized("matmul", "4096x4096x4096"),
@@ -247,6 +269,7 @@ SUITES = {
     "few_widths": width_sweep(FEW_WIDTHS),
     "decode": DECODE,
     "programs": PROGRAMS,
+    "jobs": JOBS,
     "matmul": MATMUL,
     "matmul_shapes": MATMUL_SHAPES,
     "matmul_types": MATMUL_TYPES,
@@ -257,6 +280,7 @@ SUITES = {
     "accuracy": ACCURACY,
     "small": SMALL,
     "small_products": SMALL_PRODUCTS,
+    "small_jobs": SMALL_JOBS,
 }
 
 
@@ -270,7 +294,7 @@ def custom(text: str) -> Row:
         for row in suite:
             if name in (row.name, row.kind):
                 return replace(row, sizes=sizes or row.sizes, dtype=dtype or row.dtype, label="")
-    kinds = ", ".join(row.kind for row in SMALL + SMALL_PRODUCTS)
+    kinds = ", ".join(row.kind for row in SMALL + SMALL_PRODUCTS + JOBS)
     raise ValueError(f"there is no workload `{name}`; choose among: {kinds}")
 
 
@@ -282,7 +306,7 @@ def choose(words: list[str]) -> list[Row]:
     for word in words[len(named_suites) :]:
         exact = [row for row in suite if row.name == word]
         if not exact and not named_suites:
-            exact = [row for row in PROGRAMS + MATMUL if row.name == word]
+            exact = [row for row in PROGRAMS + JOBS + MATMUL if row.name == word]
         if not exact and ":" in word:
             exact = [custom(word)]
         found = exact or [row for row in suite if word in row.name]

@@ -18,6 +18,7 @@ constexpr int replays = 15;
 constexpr int warmUpReplays = 3;
 constexpr int leastCalls = 10;
 constexpr int mostSets = 512;
+constexpr std::int64_t mostCopiedBytes = std::int64_t{4} << 30;  // A longer copy is scaled from it.
 
 constexpr const char* fillSource = R"(
 extern "C" __global__ void fill(void* data, long long count, int type, long long classes,
@@ -60,47 +61,12 @@ twice(const float4* __restrict__ from, float4* __restrict__ to, long long count)
   }
 })";
 
-/// What the library's own table of driver functions lacks.
-struct TimingDriver {
-  PFN_cuStreamBeginCapture_v10010 beginCapture = DriverSymbol("cuStreamBeginCapture");
-  PFN_cuStreamEndCapture_v10000 endCapture = DriverSymbol("cuStreamEndCapture");
-  PFN_cuGraphInstantiateWithFlags_v11040 instantiate = DriverSymbol("cuGraphInstantiateWithFlags");
-  PFN_cuGraphLaunch_v10000 graphLaunch = DriverSymbol("cuGraphLaunch");
-  PFN_cuGraphDestroy_v10000 graphDestroy = DriverSymbol("cuGraphDestroy");
-  PFN_cuGraphExecDestroy_v10000 graphExecDestroy = DriverSymbol("cuGraphExecDestroy");
-  PFN_cuEventElapsedTime_v2000 elapsedTime = DriverSymbol("cuEventElapsedTime");
-  PFN_cuEventDestroy_v4000 eventDestroy = DriverSymbol("cuEventDestroy");
-  PFN_cuMemcpyDtoDAsync_v3020 memcpyDtoDAsync = DriverSymbol("cuMemcpyDtoDAsync");
-};
+using Event = std::unique_ptr<CUevent_st, CUresult (*)(CUevent)>;
 
-const TimingDriver& timing() {
-  static const TimingDriver functions;
-  return functions;
-}
-
-template <class Handle>
-using Owned = std::unique_ptr<Handle, CUresult (*)(Handle*)>;
-
-Owned<CUevent_st> makeEvent() {
+Event makeEvent() {
   CUevent event = nullptr;
   check(driver().eventCreate(&event, CU_EVENT_DEFAULT), "create an event");
-  return {event, timing().eventDestroy};
-}
-
-Owned<CUgraphExec_st> capture(CUstream stream, int calls, const std::function<void(int)>& queue) {
-  check(timing().beginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), "begin a capture");
-  CUgraph graph = nullptr;
-  try {
-    for (int call = 0; call < calls; ++call) queue(call);
-  } catch (...) {
-    if (timing().endCapture(stream, &graph) == CUDA_SUCCESS) timing().graphDestroy(graph);
-    throw;
-  }
-  check(timing().endCapture(stream, &graph), "end a capture");
-  const Owned<CUgraph_st> owned(graph, timing().graphDestroy);
-  CUgraphExec instance = nullptr;
-  check(timing().instantiate(&instance, graph, 0), "instantiate a graph");
-  return {instance, timing().graphExecDestroy};
+  return {event, driver().eventDestroy};
 }
 
 std::int64_t divideUp(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -148,23 +114,29 @@ double Gpu::microseconds(int calls, const std::function<void(int)>& queue) {
   const detail::DeviceScope scope(device_);
   queue(0);
   device_.synchronize(stream_);
-  const Owned<CUgraphExec_st> graph = capture(stream_, calls, queue);
-  const Owned<CUevent_st> start = makeEvent();
-  const Owned<CUevent_st> end = makeEvent();
+  const auto graph = detail::captureGraph(stream_, [&] {
+    for (int call = 0; call < calls; ++call) queue(call);
+  });
+  const Event start = makeEvent();
+  const Event end = makeEvent();
   std::vector<double> samples;
   for (int replay = 0; replay < replays; ++replay) {
     check(driver().eventRecord(start.get(), stream_), "record an event");
-    check(timing().graphLaunch(graph.get(), stream_), "launch a graph");
+    detail::launchGraph(graph.get(), stream_);
     check(driver().eventRecord(end.get(), stream_), "record an event");
     check(driver().eventSynchronize(end.get()), "wait for a graph");
     float milliseconds = 0;
-    check(timing().elapsedTime(&milliseconds, start.get(), end.get()), "read the time");
+    check(driver().eventElapsedTime(&milliseconds, start.get(), end.get()), "read the time");
     if (replay >= warmUpReplays) samples.push_back(milliseconds * 1e3 / calls);
   }
   return median(samples);
 }
 
 double Gpu::copyMicroseconds(std::int64_t traffic, Rotation rotation) {
+  if (traffic > mostCopiedBytes) {
+    return copyMicroseconds(mostCopiedBytes, rotation) * static_cast<double>(traffic) /
+           mostCopiedBytes;
+  }
   std::int64_t vectors = std::max<std::int64_t>(traffic / 32, 1);
   const TensorSpec spec = {DataType::Float32, {4 * vectors}};
   std::vector<Tensor> sources;
@@ -179,10 +151,10 @@ double Gpu::copyMicroseconds(std::int64_t traffic, Rotation rotation) {
     std::array<void*, 3> arguments = {&from, &to, &vectors};
     twice_->launch({{divideUp(vectors, 256), 1, 1}, {128, 1, 1}}, arguments.data(), stream_, {});
   });
+  const PFN_cuMemcpyDtoDAsync_v3020 copy = DriverSymbol("cuMemcpyDtoDAsync");
   const double byMemcpy = microseconds(rotation.calls, [&](int call) {
-    check(timing().memcpyDtoDAsync(reinterpret_cast<CUdeviceptr>(destinations[call].data()),
-                                   reinterpret_cast<CUdeviceptr>(sources[call].data()),
-                                   16 * vectors, stream_),
+    check(copy(reinterpret_cast<CUdeviceptr>(destinations[call].data()),
+               reinterpret_cast<CUdeviceptr>(sources[call].data()), 16 * vectors, stream_),
           "copy on the device");
   });
   return std::min(byKernel, byMemcpy);

@@ -207,6 +207,7 @@ Kinds allKinds() {
   Kinds kinds = memoryKinds();
   kinds.merge(productKinds());
   kinds.merge(attentionKinds());
+  kinds.merge(jobKinds());
   return kinds;
 }
 
@@ -245,7 +246,14 @@ Workload makeWorkload(const std::string& row) {
   }
   Builder builder(sizes, lookUp(types, fields[2]));
   kind.define(builder);
-  return std::move(builder.workload);
+  Workload& workload = builder.workload;
+  if (workload.classes == 0) workload.classes = workload.inputs[0].sizes.back();
+  return std::move(workload);
+}
+
+std::int64_t trafficOf(const Workload& workload, const Plan& plan) {
+  if (workload.traffic != 0) return workload.traffic;
+  return bytesOf(workload.inputs) + bytesOf(plan.outputs) + workload.updatedBytes;
 }
 
 std::int64_t bytesOf(const std::vector<TensorSpec>& tensors) {

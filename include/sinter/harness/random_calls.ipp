@@ -88,7 +88,7 @@ namespace random_calls {
 #define SINTER_UNARY(f) SINTER_VALUE(Unary, #f, f(a.t(0)))
 #define SINTER_BINARY(f) SINTER_VALUE(Binary, #f, f(a.t(0), a.t(1)))
 #define SINTER_INFIX(name, symbol) SINTER_VALUE(Binary, name, a.t(0) symbol a.t(1))
-#define SINTER_GRADIENT(of) SINTER_VALUE(Attention, "attention's gradient " #of, attentionBackward(a.t(3), a.t(0), a.t(1), a.t(2), {a.t(4), a.t(5)}, {a.flag(0), [](auto s, auto) { return sin(s); }, [&](const auto& p) { return p.query - p.key < a.n(1); }}).of)
+#define SINTER_GRADIENT(of) SINTER_VALUE(Attention, "attention's gradient " #of, attentionBackward(a.t(3), a.t(0), a.t(1), a.t(2), {a.t(4), a.t(5)}, {a.flag(0), [](const auto& s, const auto&) { return sin(s); }, [&](const auto& p) { return p.query - p.key < a.n(1); }}).of)
 #define SINTER_REDUCE(f) SINTER_VALUE(Reduction, #f, f(a.t(0), a.axes(1), a.flag(0)))
 
 SINTER_DECL std::vector<RandomCall> elementwiseCalls() {
@@ -182,8 +182,8 @@ SINTER_DECL std::vector<RandomCall> shapingCalls() {
 
       SINTER_VALUE(Attention, "attention", attention(a.t(0), a.t(1), a.t(2), {a.flag(0)})),
       SINTER_VALUE(Attention, "attention in a band", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](const auto& p) { return abs(p.query - p.key) < a.n(1); }})),
-      SINTER_VALUE(Attention, "attention with a bias and a mask", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), [&](auto s, auto) { return tanh(s) + a.t(3); }, [&](auto) { return a.t(4) > 0; }})),
-      SINTER_VALUE(Attention, "attention within documents", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](auto) { return a.t(3) == a.t(4); }})),
+      SINTER_VALUE(Attention, "attention with a bias and a mask", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), [&](const auto& s, const auto&) { return tanh(s) + a.t(3); }, [&](const auto&) { return a.t(4) > 0; }})),
+      SINTER_VALUE(Attention, "attention within documents", attention(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, [&](const auto&) { return a.t(3) == a.t(4); }})),
       SINTER_VALUE(Attention, "attention's log-sum-exp", attentionWithLogSumExp(a.t(0), a.t(1), a.t(2), {a.flag(0), {}, {}, 0.125}).logSumExp),
       SINTER_GRADIENT(q), SINTER_GRADIENT(k), SINTER_GRADIENT(v),
       SINTER_ACTION(Product, "scheduleMatmul", scheduleMatmul(a.t(0), {static_cast<MatmulKernel>(a.n(0)), a.n(1), a.n(2), 0, a.n(3), a.n(4), a.n(5), a.flag(6), a.flag(7), a.n(8), a.flag(9)})),
