@@ -85,12 +85,15 @@ def choose_peers(text: str | None, rows: list[Row]) -> list[str]:
     if text == "none":
         return []
     if text is None:
-        return offered if torch_has_gpu() else []
+        installed = [peer for peer in offered if peer != "xla" or suites.has_jax()]
+        return installed if torch_has_gpu() else []
     names = text.split(",")
     if not set(names) <= set(offered):
         raise ValueError(f"for these rows --peers takes `none`, or some of {','.join(offered)}")
     if not torch_has_gpu():
         raise ValueError("the peers need a PyTorch that sees the GPU")
+    if "xla" in names and not suites.has_jax():
+        raise ValueError("the peer xla needs JAX")
     return [peer for peer in offered if peer in names]
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 from definitions import DEFINITIONS, EXTRAS, Definition, Extras
 from library import AUTOMATIC, Library, SinterError, Spec
-from suites import Row
+from suites import Row, has_jax
 from torch import Tensor
 
 # Each of these adds to DEFINITIONS and EXTRAS.
@@ -241,7 +241,12 @@ def validate(library: Library, row: Row, device: str) -> None:
     torch.manual_seed(0)
     inputs = make_inputs(library.inputs(row.text), device, row.kind)
     with make_sinter(library, row, library.outline(row.text).outputs) as sinter:
-        make_check(row.kind, inputs)(sinter(*inputs, poison=True))
+        checked = make_check(row.kind, inputs)
+        checked(sinter(*inputs, poison=True))
+    if "xla" in row.peers and has_jax():
+        import xla_peer
+
+        checked(xla_peer.outputs_of(row.kind, inputs))
 
 
 def start_up() -> None:
@@ -259,14 +264,20 @@ def start_row(kind: str, specs: list[Spec], peers: list[str]) -> Recorder:
     return Recorder([make_inputs(specs, "cuda", kind) for _ in range(set_count(specs))])
 
 
+@contextmanager
+def failure_noted(peer: str, row: Row) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        print(f"# {peer} failed on {row.name}: {error!r:.500}", file=sys.stderr, flush=True)
+
+
 def record_peers(recorder: Recorder, row: Row, peers: list[str]) -> dict[str, Recording]:
     """Those that the row has. One that fails is left out."""
     recordings = {}
-    for peer in (peer for peer in peers if peer in row.peers):
-        try:
+    for peer in (peer for peer in peers if peer in row.peers and peer != "xla"):
+        with failure_noted(peer, row):
             recordings[f"{peer}_us"] = recorder.record(make_peer(peer, row.kind))
-        except RuntimeError as error:
-            print(f"# {peer} failed on {row.name}: {error!r:.500}", file=sys.stderr, flush=True)
     return recordings
 
 
@@ -286,6 +297,11 @@ def measure(
             figures["sinter_error"] = largest_error(sinter, row.kind, draws)
             figures["eager_error"] = largest_error(DEFINITIONS[row.kind], row.kind, draws)
             del draws
+        if "xla" in peers and "xla" in row.peers:
+            import xla_peer
+
+            with failure_noted("xla", row):
+                figures["xla_us"] = xla_peer.microseconds(row.kind, recorder.calls, replays)
         recordings = {"sinter_us": recorder.record(sinter), **record_peers(recorder, row, peers)}
         if outline.flops > MEMORY_BOUND_FLOPS * outline.traffic:
             return figures | time_together(recordings, replays)

@@ -1,5 +1,6 @@
 """The rows of each suite, and how a command line chooses among them."""
 
+import importlib.util
 import itertools
 import re
 from dataclasses import dataclass, replace
@@ -39,6 +40,14 @@ class Row:
         return [replace(self, kind=kind, label="") for kind in kinds] if kinds else [self]
 
 
+def has_jax() -> bool:
+    return importlib.util.find_spec("jax") is not None
+
+
+def with_xla(rows: list[Row]) -> list[Row]:
+    return [replace(row, peers=(*row.peers, "xla")) for row in rows]
+
+
 def named(kind: str, sizes: str, dtype: str = "bf16") -> Row:
     return Row(kind, sizes, dtype, kind)
 
@@ -47,7 +56,7 @@ def sized(kind: str, sizes: str) -> Row:
     return Row(kind, sizes, "bf16", f"{kind}_{sizes}")
 
 
-MEMORY = [
+YARDSTICK = [
     named("add", str(1 << 26), "f32"),
     named("bias_gelu", "16384x8192"),
     Row("bias_gelu", "16384x8191", "bf16", "bias_gelu_odd"),
@@ -74,6 +83,7 @@ MEMORY = [
     named("batch_norm_relu_nhwc", "64x28x28x256"),
     named("group_norm_silu", "32x512x64x64"),
 ]
+MEMORY = with_xla(YARDSTICK)
 
 TRANSPOSE = [named(f"transpose_{how}", "8192x8192", "f32") for how in ("swizzled", "unswizzled")]
 
@@ -219,7 +229,7 @@ ATTENTION_GRADIENTS = [
 ]
 
 # One of each kind, small enough for the emulator.
-SMALL = [
+SMALL_YARDSTICK = [
     named("add", "1000", "f32"),
     named("bias_gelu", "5x264"),
     named("swiglu", "5x272"),
@@ -230,16 +240,19 @@ SMALL = [
     named("sum_inner", "5x1000", "f32"),
     named("sum_outer", "300x40", "f32"),
     named("sum_all", "20000", "f32"),
-    named("variance", "5x1000", "f32"),
     named("gelu_backward_bias", "70x64"),
     named("softmax", "5x1001"),
     named("layer_norm", "5x768"),
-    named("rms_norm", "5x768", "f16"),
     named("add_rms_norm", "5x512"),
     named("layer_norm_backward", "70x128"),
     named("cross_entropy", "5x1000"),
     named("batch_norm_relu_nhwc", "3x5x5x32"),
     named("group_norm_silu", "2x64x4x8"),
+]
+SMALL = [
+    *with_xla(SMALL_YARDSTICK),
+    named("variance", "5x1000", "f32"),
+    named("rms_norm", "5x768", "f16"),
     named("transpose_swizzled", "64x96", "f32"),
     named("transpose_unswizzled", "64x96", "f32"),
     named("adamw_gpt2", "1x8x51x12", "f32"),
