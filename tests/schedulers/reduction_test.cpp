@@ -91,6 +91,40 @@ TEST_CASE("every candidate is right, also for other sizes") {
   }
 }
 
+TEST_CASE("a stencil's threads march along its outermost axis") {
+  const Axes axes = GENERATE(Axes{0, 1, 2}, Axes{1, 2});
+  const bool isStored = GENERATE(false, true);
+  const Fusion fusion = fusionOf(f32, {dynamic, dynamic, dynamic}, [&](const TensorView& x) {
+    const TensorView y = pad(x, axes[0], 1, -1) + pad(x, axes[0], -1, 1) + pad(x, 2, 1, -1) - x;
+    return isStored ? Outputs{y, sum(x * y, axes), max(y, axes)} : Outputs{sum(x * y, axes)};
+  });
+  const bool isSmall = Device::preferred().isEmulator();
+  const Shape sizes = axes[0] == 0 ? Shape{isSmall ? 35 : 203, isSmall ? 27 : 301, 260}
+                                   : Shape{2, isSmall ? 35 : 1003, 8204};
+  const Tensor values = noise(f32, sizes);
+  const Plan plan = makePlan(fusion, {values.spec()}, Device::preferred().target());
+  REQUIRE(plan.kernels.size() == 1);
+  CHECK(plan.kernels[0].scheduler == "reduction");
+  CHECK_FALSE(plan.kernels[0].parameters.ends_with("march=1"));
+  CHECK_THAT(fusion, MatchesReference({values}));
+}
+
+TEST_CASE("marching is right for any sizes") {
+  const Axes axes = GENERATE(Axes{0, 1, 2}, Axes{1, 2});
+  Fusion fusion = fusionOf(f32, {dynamic, dynamic, dynamic},
+                           [&](const TensorView& x) { return Outputs{sum(x * (x + 1), axes)}; });
+  const TensorSpec large = {f32, {64, 384, 512}};
+  CHECK(reductionParams(fusion, {large}, Target::h100()).march == 1);
+  scheduleReduction(fusion, {large}, Target::h100(),
+                    {.vectorWidth = 4,
+                     .reducedThreads = 32,
+                     .reducedUnroll = GENERATE(1, 2),
+                     .blocks = 3,
+                     .march = 3});
+  CHECK_THAT(fusion, MatchesReference({noise(f32, {7, 13, 132})}));
+  CHECK_THAT(fusion, MatchesReference({noise(f32, {1, 1, 4})}));
+}
+
 TEST_CASE("wide partial results cross threads and blocks again and again") {
   const bool needsResultEverywhere = GENERATE(false, true);
   Fusion fusion;
@@ -126,7 +160,7 @@ TEST_CASE("the reduction scheduler says why it declines") {
   for (const ReductionParams& params :
        {ReductionParams{.vectorWidth = 3}, ReductionParams{.keptThreads = 9},
         ReductionParams{.reducedUnroll = 0}, ReductionParams{.keptUnroll = 64},
-        ReductionParams{.blocks = 65536}}) {
+        ReductionParams{.blocks = 65536}, ReductionParams{.march = 2}}) {
     CHECK_THAT(messageOf<ScheduleError>(
                    [&] { scheduleReduction(fusion, arguments, Target::h100(), params); }),
                has("illegal"));

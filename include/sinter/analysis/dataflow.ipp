@@ -112,6 +112,8 @@ SINTER_DECL std::vector<Mask> conflicts(const std::vector<Step>& steps, int slot
         // A buffer there does the waiting, as the partial results of an rFactor always do.
         if (!carry.needsWholeAxis) awaits |= awaited[slot] & ~found[slot];
       }
+      // An rFactor may split the axis, so that one part feeds a stage and another waits for it.
+      if (steps[place].isReduction) awaits &= ~feeds;
       found[carry.slot] |= (feeds & awaited[carry.slot]) | (awaits & fed[carry.slot]);
       fed[carry.slot] |= feeds;
       awaited[carry.slot] |= awaits;

@@ -23,6 +23,9 @@ struct ReductionParams {
   int reducedUnroll = 1, keptUnroll = 1;
   int blocks = 1;          // that share each result; the last to finish combines their parts
   int residentBlocks = 0;  // if not 0, as in Fusion::setResidentBlocks
+  /// Above 1, a thread goes so many steps along the outermost reduced axis, and `reducedUnroll`
+  /// lies along that too. A stencil then finds in L1 what the last step loaded.
+  int march = 1;
 
   bool operator==(const ReductionParams&) const = default;
 };

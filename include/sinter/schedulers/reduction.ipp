@@ -11,7 +11,7 @@
 #include "sinter/support/text.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::ReductionParams, vectorWidth, reducedThreads, keptThreads,
-                        reducedUnroll, keptUnroll, blocks, residentBlocks);
+                        reducedUnroll, keptUnroll, blocks, residentBlocks, march);
 
 namespace sinter {
 namespace detail {

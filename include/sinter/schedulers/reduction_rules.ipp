@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "sinter/kernel/hardware.hpp"
 #include "sinter/lower/short_reductions.hpp"
@@ -32,6 +33,7 @@ struct Aims {
   Count threadsPerSm = 1024;  // when a result is shared among blocks
   Count tileBytes = 512;      // of an outer reduction, along the kept axes
   int partialWords = 8;       // that a thread of an outer reduction accumulates
+  Count march = 16;           // steps of a stencil along its outermost axis
 };
 
 SINTER_DECL Count roundedUp(Count count) {
@@ -81,10 +83,27 @@ class Chooser {
             .reducedUnroll = static_cast<int>(steps > fewSteps ? depth_ : unroll),
             .keptUnroll = static_cast<int>(steps > 1 ? 1 : keptUnroll(unroll)),
             .blocks = static_cast<int>(blocks),
-            .residentBlocks = static_cast<int>(oneWave ? residentBlocks(threads) : 0)};
+            .residentBlocks = static_cast<int>(oneWave ? residentBlocks(threads) : 0),
+            .march = static_cast<int>(march(blocks))};
   }
 
  private:
+  /// Marching wastes threads where planes are small or few, and leaves blocks fewer turns to share.
+  Count march(Count blocks) const {
+    constexpr Count fewest = 4;
+    if (!space_.isStencil()) return 1;
+    const Problem& problem = space_.problem;
+    Expr plane = 1;
+    for (const int axis : std::span(space_.reduced).subspan(1)) {
+      plane = plane * problem.extents[axis];
+    }
+    const Count tiles = sizeClass(problem.facts, ceilDiv(plane, width_), largest) / reducedThreads_;
+    if (tiles < fewest) return 1;
+    const Count steps =
+        sizeClass(problem.facts, problem.extents[space_.reduced[0]], largest) / depth_;
+    return roundedDown(std::min({aims_.march, steps / fewest, tiles * steps / blocks / fewest}));
+  }
+
   Count aimedThreads(Count usual) const { return aims_.threads > 0 ? aims_.threads : usual; }
 
   /// Told how many blocks a lone wave puts on an SM, the compiler neither takes more registers
@@ -205,6 +224,8 @@ SINTER_DECL std::vector<ReductionParams> listReduction(const ReductionSpace& spa
       {.tileBytes = 128},
       {.tileBytes = 256},
       {.partialWords = 16},
+      {.march = 1},
+      {.march = 64},
   };
   for (const Aims& aims : variations) {
     const ReductionParams params = Chooser(space, aims).run();

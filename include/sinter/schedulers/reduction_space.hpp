@@ -33,6 +33,10 @@ struct ReductionSpace {
   int widestVector(int words) const;
   /// The bytes that the large loads take for each element.
   int loadedBytes() const;
+  /// Whether a thread can go along the outermost reduced axis while its vectors lie along others.
+  bool canMarch() const { return inner && reduced.size() > 1; }
+  /// Whether it can, and one large load reads what another reads at the next place along that axis.
+  bool isStencil() const;
 };
 
 /// At least the smaller of `count` and `most`, a power of two: that itself if `count` is a

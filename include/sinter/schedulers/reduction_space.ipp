@@ -109,6 +109,20 @@ SINTER_DECL int ReductionSpace::loadedBytes() const {
   return bytes > 0 ? bytes : 4;
 }
 
+SINTER_DECL bool ReductionSpace::isStencil() const {
+  if (!canMarch()) return false;
+  for (const MemoryAccess& load : problem.loads) {
+    const std::optional<Expr>& stride = load.strides[reduced[0]];
+    if (!stride || !problem.isFullSize(load)) continue;
+    const Expr next = load.offset + *stride;
+    const auto readsNext = [&](const MemoryAccess& other) {
+      return other.pointer == load.pointer && other.offset == next;
+    };
+    if (std::ranges::any_of(problem.loads, readsNext)) return true;
+  }
+  return false;
+}
+
 SINTER_DECL std::int64_t sizeClass(Facts& facts, const Expr& count, std::int64_t most) {
   if (const auto known = count.constant()) return std::clamp<std::int64_t>(*known, 1, most);
   return facts.powerOfTwoAbove(count, 1, most);

@@ -1,6 +1,6 @@
 // The loops of a reduction, outermost first, are
 //
-//     [kept BIDx, reduced BIDy, reduced steps, Unswitch, kept unroll, reduced unroll,
+//     [kept BIDx, reduced BIDy, reduced steps, march, Unswitch, kept unroll, reduced unroll,
 //      TIDy, TIDx, vector]
 //
 // It runs in three stages: over what a thread loads in one step, over the steps, and over threads
@@ -26,7 +26,7 @@ inline constexpr int mostResultsPerThread = 32;
 /// What a loop is for, in the order of the nest.
 // clang-format off
 enum class Role : std::uint8_t {
-  Foreign, Tile, Slab, Step, Switch, KeptUnroll, ReducedUnroll, ThreadY, ThreadX, Lane,
+  Foreign, Tile, Slab, Step, March, Switch, KeptUnroll, ReducedUnroll, ThreadY, ThreadX, Lane,
 };
 // clang-format on
 
@@ -44,7 +44,11 @@ class Shaper {
     tensor_.reorder(moves);
     roles_.assign(foreign, Role::Foreign);
     if (!space.kept.empty()) cutKept(length(space.kept));
-    cutReduced(length(space.reduced));
+    if (params.march > 1) {
+      cutMarching(length(space.reduced));
+    } else {
+      cutReduced(length(space.reduced));
+    }
     sortAndBind();
   }
 
@@ -63,7 +67,7 @@ class Shaper {
       for (int k = length(places) - 1; k >= 0; --k) roles.erase(roles.begin() + places[k]);
     };
     takeOut({Role::ReducedUnroll, Role::Lane});
-    takeOut({Role::Step, Role::Switch});
+    takeOut({Role::Step, Role::March, Role::Switch});
   }
 
  private:
@@ -97,6 +101,23 @@ class Shaper {
     cutUnlessOne(Role::Step, Role::ReducedUnroll, params_.reducedUnroll);
     cutUnlessOne(Role::Step, Role::Slab, params_.blocks);
     cut(Role::Step, Role::Switch, 1);
+  }
+
+  /// A step takes a tile of one plane, or of `reducedUnroll` planes, and the next step the same
+  /// tile of the next ones.
+  void cutMarching(int count) {
+    const int first = length(roles_);
+    tensor_.reorder({{first, first + count - 1}});
+    start(Role::Step, count - 1);
+    cutUnlessOne(Role::Step, Role::Lane, params_.vectorWidth);
+    cut(Role::Step, Role::ThreadX, params_.reducedThreads);
+    const int planes = length(roles_);
+    tensor_.split(planes, params_.march * params_.reducedUnroll).reorder({{planes, first}});
+    tensor_.merge(first);
+    roles_.push_back(Role::March);
+    cutUnlessOne(Role::March, Role::ReducedUnroll, params_.reducedUnroll);
+    cutUnlessOne(Role::Step, Role::Slab, params_.blocks);
+    cut(Role::March, Role::Switch, 1);
   }
 
   void sortAndBind() {
@@ -171,6 +192,10 @@ SINTER_DECL Refusal checkTiling(const ReductionParams& params, const ReductionSp
     return "a thread can work on at most 32 results";
   }
   if (params.blocks < 1 || params.blocks > mostBlocks) return "`blocks` must be from 1 to 65535";
+  if (params.march < 1 || params.march > mostBlocks) return "`march` must be from 1 to 65535";
+  if (params.march > 1 && !space.canMarch()) {
+    return "`march` needs two reduced axes that cannot be joined, one of them innermost in memory";
+  }
   return std::nullopt;
 }
 
@@ -189,10 +214,12 @@ SINTER_DECL void tileReductions(Fusion& fusion, const ReductionSpace& space,
   parallelizeAllLike(reductions[0], {}, {BIDx, BIDy, TIDx, TIDy, Unswitch});
   shaper.factor();
 
+  const std::vector<int> vectorAxes(space.vectorAxes().begin() + (params.march > 1 ? 1 : 0),
+                                    space.vectorAxes().end());
   for (const std::vector<Mover>* list : {&movers.loads, &movers.stores}) {
     for (const Mover& mover : *list) {
       const TensorView tensor = handleOf(fusion, mover.tensor);
-      const int width = problem.alignedWidth(mover.access, space.vectorAxes(), params.vectorWidth);
+      const int width = problem.alignedWidth(mover.access, vectorAxes, params.vectorWidth);
       const int lanes = lastRealAxis(tensor);
       if (lanes >= 0 && Access::expr(tensor.axis(lanes).extent()) == params.vectorWidth) {
         vectorizeAxis(tensor, lanes, width);
