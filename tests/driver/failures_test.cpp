@@ -36,6 +36,11 @@ TEST_CASE("child: the driver is mended step by step", "[.]") {
   CHECK_THROWS_AS(Device::preferred(), DeviceError);
 
   mock().release = 99000;
+  mock().computeCapability = 75;
+  CHECK_THAT(problem(), has("Mock (cuda:0) is sm_75") && has("needs sm_80 or later"));
+  CHECK_THROWS_AS(Device::preferred(), DeviceError);
+
+  mock().computeCapability = 80;
   const Device device = Device::preferred();
   compile(increment(), device)({Tensor::empty(device, DataType::Float32, {100})});
   CHECK(mock().launches == 1);

@@ -12,6 +12,8 @@ namespace gpus {
 using cuda::check;
 using cuda::driver;
 
+inline constexpr int oldestCapability = 80;
+
 SINTER_DECL int attribute(CUdevice device, CUdevice_attribute which) {
   int value = 0;
   check(driver().deviceGetAttribute(&value, which, device), "query the GPU");
@@ -72,6 +74,12 @@ SINTER_DECL std::unique_ptr<Gpu> make(int ordinal, Location where) {
   gpu->name = concat(name.data(), " (cuda:", ordinal, ")");
   gpu->ordinal = ordinal;
   gpu->target = targetOf(device);
+  if (gpu->target.computeCapability < oldestCapability) {
+    fail<DeviceError>(where,
+                      concat(gpu->name, " is sm_", gpu->target.computeCapability,
+                             ", and sinter needs sm_", oldestCapability, " or later"),
+                      "choose a newer GPU, or run with SINTER_DEVICE=emulator");
+  }
   check(driver().devicePrimaryCtxRetain(&gpu->context, device), "open the GPU's context", where);
 
   struct Restore {
