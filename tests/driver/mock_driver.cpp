@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 #include <string_view>
+#include <utility>
 
 namespace {
 
@@ -16,6 +17,7 @@ constexpr std::size_t headerBytes = 256;
 MockDriver mock;
 char primary = 0;
 thread_local void* current = nullptr;
+thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 void add(std::atomic<std::int64_t>& count, std::int64_t more) {
   count.fetch_add(more, std::memory_order_relaxed);
@@ -96,6 +98,17 @@ CUresult launch(const CUlaunchConfig* config, void*, void**, void**) {
   return inContext();
 }
 
+CUresult exchangeCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, captureMode);
+  return ok;
+}
+
+CUresult countGraphs(int more) {
+  if (captureMode != CU_STREAM_CAPTURE_MODE_RELAXED) add(mock.unsafeCalls, 1);
+  add(mock.graphs, more);
+  return ok;
+}
+
 /// Stores `value` where `to` points.
 template <class T>
 CUresult answer(T* to, T value) {
@@ -132,6 +145,10 @@ void* functionNamed(std::string_view name) {
       {"cuMemFreeAsync", address(release)},
       {"cuMemcpyHtoDAsync", address(copy)},
       {"cuMemcpyDtoHAsync", address(copy)},
+      {"cuThreadExchangeStreamCaptureMode", address(exchangeCaptureMode)},
+      {"cuGraphInstantiateWithFlags",
+       address([](std::uintptr_t* handle) { return countGraphs(1), makeHandle(handle); })},
+      {"cuGraphExecDestroy", address([] { return countGraphs(-1); })},
       {"cuStreamCreate", address(makeHandle)},
       {"cuStreamGetId",
        address([](std::uint64_t stream, std::uint64_t* id) { return answer(id, stream); })},

@@ -135,6 +135,15 @@ TEST_CASE("dropped executables and tensors give everything back") {
   CHECK(before == std::array<std::int64_t, 2>{mock().bytes, mock().modules});
 }
 
+TEST_CASE("making and dropping a graph is safe beside another capture") {
+  {
+    const CudaGraph graph(mockedGpu(), [](Stream) {});
+    CHECK(mock().graphs == 1);
+  }
+  CHECK(mock().graphs == 0);
+  CHECK(mock().unsafeCalls == 0);
+}
+
 TEST_CASE("only a dependent launch gets the attribute") {
   const auto module = detail::Module::load(mockedGpu(), "extern \"C\" __global__ void k() {}", "k");
   const std::int64_t before = mock().dependentLaunches;

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "exec/fixtures.hpp"
 #include "support/streams.hpp"
 
@@ -41,5 +43,21 @@ TEST_CASE("an error in a graph's work passes on, and spoils nothing") {
 
   const Tensor x = Tensor::fromHost(device, f32, {2}, {1, 2});
   CudaGraph(device, [&](Stream stream) { grow.runInto({x}, {}, stream); })();
+  CHECK(x.toHost<float>() == std::vector<float>{4, 5});
+}
+
+TEST_CASE("a graph may be dropped during another capture") {
+  const Device device = Device::preferred();
+  SKIP_WITHOUT_GPU(device);
+  const Executable grow = addingTheSum(device);
+  const Tensor x = Tensor::fromHost(device, f32, {2}, {1, 2});
+  const auto work = [&](Stream stream) { grow.runInto({x}, {}, stream); };
+  std::optional<CudaGraph> dropped(std::in_place, device, work);
+  const OwnedStream stream(device);
+  const Graph graph(device, stream, [&] {
+    dropped.reset();
+    work(stream);
+  });
+  graph.launch(stream);
   CHECK(x.toHost<float>() == std::vector<float>{4, 5});
 }

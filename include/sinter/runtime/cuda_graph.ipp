@@ -26,6 +26,13 @@ SINTER_DECL const Functions& functions() {
   return all;
 }
 
+/// Unless it is relaxed, this spoils a global capture on any thread. A forked copy makes no call.
+SINTER_DECL void destroy(CUgraphExec instance) {
+  if (cuda::usableDriver == nullptr) return;
+  const cuda::RelaxedCapture relaxed;
+  functions().destroyInstance(instance);
+}
+
 }  // namespace cuda_graphs
 
 SINTER_DECL std::shared_ptr<::CUstream_st> makeStream(Device device) {
@@ -45,15 +52,17 @@ SINTER_DECL std::shared_ptr<::CUgraphExec_st> captureGraph(Stream stream,
   try {
     work();
   } catch (...) {
+    const cuda::RelaxedCapture relaxed;
     if (graphs.end(stream.handle(), &graph) == CUDA_SUCCESS) graphs.destroyGraph(graph);
     throw;
   }
+  const cuda::RelaxedCapture relaxed;
   cuda::check(graphs.end(stream.handle(), &graph), "end a capture", where);
   CUgraphExec instance = nullptr;
   const CUresult status = graphs.instantiate(&instance, graph, 0);
   graphs.destroyGraph(graph);
   cuda::check(status, "instantiate a graph", where);
-  return {instance, graphs.destroyInstance};
+  return {instance, cuda_graphs::destroy};
 }
 
 SINTER_DECL void launchGraph(::CUgraphExec_st* instance, Stream stream, Location where) {
