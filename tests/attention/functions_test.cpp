@@ -138,6 +138,26 @@ TEST_CASE("ill-formed attention is refused with its cause", "[attention]") {
              has("attentionBackward") && has("[2, 4, 10]"));
 }
 
+TEST_CASE("scores are refused outside their own function", "[attention]") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", bf16, {1, 2, 8, 8});
+  TensorView kept;
+  const auto keep = [&](View score, Position) { return kept = cast(score, bf16); };
+  const AttentionResult first = attentionWithLogSumExp(x, x, x, {.score = keep});
+  const auto refusal = [&](View q, const AttentionOptions& options) {
+    return messageOf<DefinitionError>([&] { attention(q, x, x, options); });
+  };
+  const auto positive = [&](Position) { return kept > 0; };
+  const auto foreign = has("handed to another function");
+  CHECK_THAT(refusal(x, {.score = [&](View score, Position) { return score + kept; }}), foreign);
+  CHECK_THAT(refusal(x, {.mask = positive}), foreign);
+  CHECK_THAT(refusal(kept, {}), foreign);
+  CHECK_THAT(messageOf<DefinitionError>([&] { attentionBackward(kept, x, x, x, first); }), foreign);
+  CHECK_THAT(refusal(x, {.score = keep, .mask = positive}), foreign);
+  CHECK_NOTHROW(attention(first.output, x, x,
+                          {.score = [&](View score, Position) { return score + first.output; }}));
+}
+
 TEST_CASE("sizes that do not fit are refused at the call", "[attention]") {
   const auto planOf = [](const Shape& q, const Shape& k) {
     FusionCase c;
