@@ -54,6 +54,24 @@ TEST_CASE("a score function that is flat before an infinite slope has finite gra
   }
 }
 
+TEST_CASE("random numbers must be drawn outside the functions", "[attention]") {
+  const auto draw = [](AttentionCase& c) { return uniform(c.fusion, {9, 12}, f32, 7); };
+  for (const DataType type : {bf16, f32}) {
+    AttentionCase c({1, 1, 1, 9, 12, 8}, type);
+    const auto refusal = [&](const AttentionOptions& options) {
+      return messageOf<DefinitionError>([&] { c.backward(options); });
+    };
+    const auto noisy = [&](const TensorView& x, const ScorePosition&) { return x + draw(c); };
+    const auto dropping = [&](const ScorePosition&) { return draw(c) > 0.5; };
+    CHECK_THAT(refusal({.score = noisy}), has("draws random numbers"));
+    CHECK_THAT(refusal({.mask = dropping}), has("draws random numbers"));
+  }
+  AttentionCase c({1, 1, 1, 9, 12, 8});
+  TensorView kept = draw(c) > 0.5;
+  c.backward({.mask = [&](const ScorePosition&) { return kept; }});
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("every candidate of the gradients is right", "[attention][.]") {
   AttentionCase c({1, 4, 2, 200, 300, 32});
   c.backward(c.variant("softcap"));

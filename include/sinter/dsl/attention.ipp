@@ -95,21 +95,14 @@ class Attention {
     }
     definer_.requireShape(result.logSumExp, rowShape(), q_);
     needType(result.logSumExp, computeType(q_.dtype()));
-    if (!isFused()) return plainBackward(gradient, result);
-    std::vector<Operand> all = operands(true);
-    for (const TensorView& tensor : {gradient, result.logSumExp, result.output}) {
-      checkNoForeignValue(tensor);
-      all.push_back(definer_.operand(tensor));
+    const int draws = definer_.graph().randomOperations;
+    AttentionGradients gradients =
+        isFused() ? fusedBackward(gradient, result) : plainBackward(gradient, result);
+    if (definer_.graph().randomOperations != draws) {
+      definer_.refuse("a function draws random numbers, which would not be the forward pass's",
+                      "draw them outside the function, and let both passes read that tensor");
     }
-    const DataType type = q_.dtype();
-    const std::vector<TensorView> first =
-        defineAttentionCall(definer_, call::queryGradient, all, {type, DataType::Float32},
-                            {definer_.shape(q_), rowShape()});
-    all[call::Output] = {};
-    all.push_back(definer_.operand(first[1]));
-    const std::vector<TensorView> rest = defineAttentionCall(
-        definer_, call::keyGradients, all, {type, type}, {definer_.shape(k_), definer_.shape(v_)});
-    return {first[0], rest[0], rest[1]};
+    return gradients;
   }
 
  private:
@@ -317,6 +310,23 @@ class Attention {
     }
     keepInHooks(results);
     return all;
+  }
+
+  AttentionGradients fusedBackward(const TensorView& gradient, const AttentionResult& result) {
+    std::vector<Operand> all = operands(true);
+    for (const TensorView& tensor : {gradient, result.logSumExp, result.output}) {
+      checkNoForeignValue(tensor);
+      all.push_back(definer_.operand(tensor));
+    }
+    const DataType type = q_.dtype();
+    const std::vector<TensorView> first =
+        defineAttentionCall(definer_, call::queryGradient, all, {type, DataType::Float32},
+                            {definer_.shape(q_), rowShape()});
+    all[call::Output] = {};
+    all.push_back(definer_.operand(first[1]));
+    const std::vector<TensorView> rest = defineAttentionCall(
+        definer_, call::keyGradients, all, {type, type}, {definer_.shape(k_), definer_.shape(v_)});
+    return {first[0], rest[0], rest[1]};
   }
 
   // The plain form. The query heads of one key head are stacked as rows.
