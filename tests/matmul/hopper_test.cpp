@@ -47,6 +47,14 @@ TEST_CASE("weights that cannot stay in L2 are streamed") {
   if (runs) CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a kernel that starts early promises nothing that lets loads start early too") {
+  FusionCase c;
+  c.fusion.output(linear(c.declare("x", {bf16, {256, 256}}), c.declare("w", {bf16, {256, 256}}),
+                         c.declare("bias", {bf16, {256}})));
+  CHECK_THAT(makePlan(c.fusion, c.specs, Target::h100()).kernels.at(0).source,
+             has("waitForEarlierKernel();") && !has("__restrict__"));
+}
+
 TEST_CASE("parameters that do not suit a product are refused with the reason") {
   const std::pair<MatmulParams, const char*> cases[] = {
       {{.kernel = wgmma, .tileRows = 96}, "64, 128 or 256 rows"},

@@ -189,7 +189,7 @@ TEST_CASE("a product of over 2^31 elements has 64-bit indices") {
   if (isThorough()) CHECK(harness::compilesWithNvrtc(wide, target).ok);
 }
 
-TEST_CASE("offsets past 2^31 reach the right elements") {
+TEST_CASE("offsets past 2^31 reach the right elements", "[huge]") {
   const Device device = Device::preferred();
   SKIP_WITHOUT_GPU(device);
   constexpr std::int64_t rows = 70000;

@@ -131,7 +131,8 @@ class TemplateRenderer {
   std::string heading(const Kernel& kernel, const SourceWriter& writer) const {
     const Signature& launch = builder_.signature;
     const Expr threads = launch.block[0] * launch.block[1] * launch.block[2];
-    const bool apart = keepsBuffersApart();
+    // The compiler may move a load through a restricted pointer above `griddepcontrol.wait`.
+    const bool apart = keepsBuffersApart() && !launch.dependentLaunch;
     std::vector<std::string> parameters;
     for (const Parameter& parameter : own_) {
       parameters.push_back(
