@@ -231,7 +231,11 @@ TEST_CASE("the value of a modification is used only elementwise, and only there"
       messageOf<DefinitionError>([&] { define([](const TensorView& v) { return v - sum(v); }); }),
       has("`sum` cannot work on"));
   c.fusion.output(define([](const TensorView& v) { return v + 1; }));
-  c.fusion.output(leaked);
+  const TensorView kept = leaked;
+  CHECK_THAT(
+      messageOf<DefinitionError>([&] { define([&](const TensorView& v) { return v + kept; }); }),
+      has("handed to another function"));
+  c.fusion.output(kept);
   CHECK_THAT(messageOf<DefinitionError>([&] { c.plan(); }), has("is used outside it"));
 }
 

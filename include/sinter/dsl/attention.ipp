@@ -260,32 +260,9 @@ class Attention {
     return hookArgument(definer_, 0, DataType::Float32, sizes_, &scores);
   }
 
-  /// Refuses a tensor that follows from what another function was handed. A kernel would put its
-  /// own scores in that place.
-  void checkNoForeignValue(const TensorView& tensor, TensorId own = {}) const {
-    const Graph& graph = definer_.graph();
-    std::vector<TensorId> pending = {Access::id(tensor)};
-    std::unordered_set<TensorId> seen = {own};
-    while (!pending.empty()) {
-      const TensorId next = pending.back();
-      pending.pop_back();
-      if (!seen.insert(next).second || graph.isInput(next)) continue;
-      const Operation& operation = graph[graph[next].definition];
-      if (operation.kind == OpKind::HookArgument) {
-        definer_.refuse(
-            [&](Message& m) {
-              m << tensor << " follows from a value that was handed to another function";
-            },
-            "use scores only in their own score function, or compute them again with matmul");
-      }
-      if (operation.call) continue;
-      for (const TensorId producer : graph.producers(next)) pending.push_back(producer);
-    }
-  }
-
   /// Those up to Blocks, or to Slope.
   std::vector<Operand> operands(bool withSlope) {
-    for (const TensorView& tensor : {q_, k_, v_}) checkNoForeignValue(tensor);
+    for (const TensorView& tensor : {q_, k_, v_}) refuseForeignValues(definer_, tensor);
     std::vector<Operand> all = {definer_.operand(q_),
                                 definer_.operand(k_),
                                 definer_.operand(v_),
@@ -295,12 +272,12 @@ class Attention {
     if (options_.score || (options_.scale && !isPositiveLiteral(scale_))) {
       const TensorView scores = placeholder(all);
       hooks[0] = modified(scores);
-      checkNoForeignValue(*hooks[0], Access::id(scores));
+      refuseForeignValues(definer_, *hooks[0], {scores});
       if (withSlope) hooks[3] = slopeOf(*hooks[0], scores);
     }
     hooks[1] = mask();
     if (hooks[1]) {
-      checkNoForeignValue(*hooks[1]);
+      refuseForeignValues(definer_, *hooks[1]);
       hooks[2] = classifyBlocks(*hooks[1], position_, sizes_, where_);
     }
     std::vector<TensorId> results;
@@ -315,7 +292,7 @@ class Attention {
   AttentionGradients fusedBackward(const TensorView& gradient, const AttentionResult& result) {
     std::vector<Operand> all = operands(true);
     for (const TensorView& tensor : {gradient, result.logSumExp, result.output}) {
-      checkNoForeignValue(tensor);
+      refuseForeignValues(definer_, tensor);
       all.push_back(definer_.operand(tensor));
     }
     const DataType type = q_.dtype();

@@ -33,5 +33,9 @@ TensorView hookIndex(Definer& definer, const std::vector<Expr>& sizes, int axis)
 /// elementwise.
 TensorView defineInHook(Definer& definer, const std::vector<Expr>& sizes,
                         const std::function<TensorView()>& define);
+/// Throws DefinitionError if `tensor` follows from a hook argument other than `own`. A kernel would
+/// put its own value in that place.
+void refuseForeignValues(const Definer& definer, const TensorView& tensor,
+                         const std::vector<TensorView>& own = {});
 
 }  // namespace sinter::detail

@@ -76,7 +76,10 @@ SINTER_DECL TensorView defineModification(Definer& definer,
   }
   for (int axis = 0; axis < length(sizes); ++axis)
     indices.push_back(hookIndex(definer, sizes, axis));
-  return defineInHook(definer, sizes, [&] { return modification.function(values, indices); });
+  TensorView result =
+      defineInHook(definer, sizes, [&] { return modification.function(values, indices); });
+  refuseForeignValues(definer, result, values);
+  return result;
 }
 
 /// What a name stands for, to the hooks that mention it.
@@ -196,6 +199,29 @@ SINTER_DECL TensorView defineInHook(Definer& definer, const std::vector<Expr>& s
   return result;
 }
 
+SINTER_DECL void refuseForeignValues(const Definer& definer, const TensorView& tensor,
+                                     const std::vector<TensorView>& own) {
+  const Graph& graph = definer.graph();
+  std::vector<TensorId> pending = {Access::id(tensor)};
+  std::unordered_set<TensorId> seen;
+  for (const TensorView& value : own) seen.insert(Access::id(value));
+  while (!pending.empty()) {
+    const TensorId next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second || graph.isInput(next)) continue;
+    const Operation& operation = graph[graph[next].definition];
+    if (operation.kind == OpKind::HookArgument) {
+      definer.refuse(
+          [&](Message& m) {
+            m << tensor << " follows from a value that was handed to another function";
+          },
+          "use a score, or a modification's value, only in its own function");
+    }
+    if (operation.call) continue;
+    for (const TensorId producer : graph.producers(next)) pending.push_back(producer);
+  }
+}
+
 }  // namespace detail
 
 SINTER_DECL std::vector<TensorView> call(const KernelTemplate& pattern,
@@ -209,6 +235,7 @@ SINTER_DECL std::vector<TensorView> call(const KernelTemplate& pattern,
     user.operands.push_back(name);
     user.valueTypes.emplace_back();
     operation.operands.push_back(unpairedOperand(definer, tensor));
+    refuseForeignValues(definer, tensor);
   }
   for (const auto& modification : arguments.modifications) {
     user.operands.push_back(modification.name);
