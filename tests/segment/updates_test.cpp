@@ -162,6 +162,24 @@ TEST_CASE("rows may come from the tensor that they are written to") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("rows that are looked up in their destination are all read before any is written") {
+  const int axis = GENERATE(0, 1);
+  const int count = GENERATE(1, 4);
+  const bool sameIndices = GENERATE(false, true);
+  std::vector<std::int64_t> to = {1, 0, 3, 3}, from = {0, 1, 2, 3};
+  to.resize(count);
+  from.resize(count);
+  FusionCase c;
+  const TensorView x = c.random("x", {40, 64});
+  const TensorView at = c.indices("to", to);
+  const TensorView rows = indexSelect(x, axis, sameIndices ? at : c.indices("from", from));
+  c.fusion.update(x, indexCopy(x, axis, at, sameIndices ? rows + 1 : rows));
+  const Plan plan = c.plan();
+  CHECK_THAT(plan, HasKernelCount(count == 1 ? 1 : 2));
+  CHECK(plan.intermediateBytes <= count * 64 * 4);
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("a given output may overlap an input") {
   const bool byHand = GENERATE(false, true);
   const std::int64_t shift = GENERATE(0, 1);

@@ -30,6 +30,8 @@ SINTER_DECL bool readsFirst(Segment& segment, const Problem& problem,
                             std::optional<RowPasses>& rows, const MemoryAccess& load,
                             const MemoryAccess& store) {
   const Graph& graph = problem.graph;
+  // Offsets through indices look alike whatever the indices hold, and those may repeat.
+  if (load.dataAxes != 0 || store.dataAxes != 0) return false;
   if (bufferOf(graph, load.tensor) != bufferOf(graph, store.tensor) || !problem.isFullSize(store) ||
       !sameEverywhere(problem.facts, Linear(load.offset, problem.rank()),
                       Linear(store.offset, problem.rank()))) {

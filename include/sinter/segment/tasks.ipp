@@ -171,8 +171,11 @@ class Planner {
     scatter.extents[operation.axis] = graph_.shape(indices)[0];
     const int task = addTask(std::move(scatter));
     addStore(task, result, wish);
-    demands_[operation.operands[1].tensor.value].add(freshDemand());
+    const TensorId rows = operation.operands[1].tensor;
+    demands_[rows.value].add(freshDemand());
     demands_[indices.value].add(freshDemand());
+    const TensorId old = storages_[wish.place.storage].contents;
+    if (sparing_ && old && contains(graph_.ancestry({rows}), old)) setAside_[rows.value] = true;
 
     wish.rosters = {addRoster()};
     wish.overwritten = true;
@@ -278,7 +281,7 @@ class Planner {
     const auto isHome = [&](const Wish& wish) {
       return overwrites(wish) && canBeHome(tensor, wish);
     };
-    if (std::ranges::any_of(wishes_[tensor.value], isHome)) return true;
+    if (setAside_[tensor.value] || std::ranges::any_of(wishes_[tensor.value], isHome)) return true;
     return feedsMany_[tensor.value] && survey_.reduction[tensor.value] &&
            !isAlias(graph_, tensor) && isSingle(storedExtents(graph_, tensor));
   }
@@ -424,6 +427,8 @@ class Planner {
   Facts& facts_;
   bool sparing_;
   std::vector<bool> feedsMany_ = std::vector<bool>(graph_.tensors.size());  // elements
+  // Rows that follow from the tensor into which they are scattered.
+  std::vector<bool> setAside_ = std::vector<bool>(graph_.tensors.size());
   std::vector<std::vector<Wish>> wishes_ = std::vector<std::vector<Wish>>(graph_.tensors.size());
   std::vector<Demand> demands_ = std::vector<Demand>(graph_.tensors.size());
   std::map<std::pair<int, std::vector<int>>, int> paths_;
