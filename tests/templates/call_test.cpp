@@ -283,6 +283,22 @@ TEST_CASE("a launch past the limits names the template's kernel") {
              has("the kernel `k_kernel` cannot be launched") && has("BIDy needs 65536"));
 }
 
+TEST_CASE("a template whose own tensors overflow its parameters is a LimitError") {
+  const TensorSpec spread{f32, {2, 2, 2, 2, 2, 2, 2, 2}, {3, 7, 19, 99, 299, 999, 2999, 1LL << 32}};
+  FusionCase c;
+  TemplateArguments arguments{.outputs = {{"y", f32, {1}}}};
+  std::string total = "0";
+  for (int place = 0; place < 60; ++place) {
+    const std::string name = "x" + std::to_string(place);
+    arguments.inputs.push_back({name, c.declare(name, spread)});
+    total += " + @load(" + name + ", 1, 1, 1, 1, 1, 1, 1, 1)";
+  }
+  const KernelTemplate pattern("k", "@signature { @store(y, " + total + ", 0); }");
+  c.fusion.output(call(pattern, arguments)[0]);
+  CHECK_THAT(messageOf<LimitError>([&] { c.plan(); }),
+             has("`k` cannot be launched") && has("4096 bytes of parameters"));
+}
+
 TEST_CASE("a mistake in a template's text is a CompileError with the log") {
   FusionCase c;
   const KernelTemplate pattern("k", "@signature { @store(y, undeclared, 0, 0); }");

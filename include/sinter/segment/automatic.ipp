@@ -7,8 +7,10 @@
 #include "sinter/segment/automatic.hpp"
 #include "sinter/segment/launches.hpp"
 #include "sinter/segment/single_pass.hpp"
+#include "sinter/segment/template_groups.hpp"
 #include "sinter/segment/template_launch.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/text.hpp"
 
 namespace sinter::detail {
 namespace automatic {
@@ -77,6 +79,9 @@ class Planner {
 
   void cutSmaller(const Segmentation& all, const Grouping& grouping, const Launches& launches) {
     if (++failures_ > mostFailures) {
+      for (const int group : launches.failed) {
+        refuseUserTemplate(all, grouping.groups[group], launches.error);
+      }
       throw InternalError("no kernel could be made for a segment, however small: " +
                           launches.error);
     }
@@ -88,6 +93,18 @@ class Planner {
     }
     constexpr int divisor = 4;
     if (shrink) budget_ = {budget_.parameterBytes / 2, std::max(1, budget_.operations / divisor)};
+  }
+
+  /// Its neighbours can be cut off, but not the tensors that it names.
+  void refuseUserTemplate(const Segmentation& all, const Group& group,
+                          const std::string& error) const {
+    for (const Member* member : templatesIn(all, group)) {
+      const Operation& operation = graph_[graph_[all.plan.tasks[member->task].tensor].definition];
+      if (!operation.call->user) continue;
+      fail<LimitError>(operation.call->where,
+                       concat("call: `", operation.name, "` cannot be launched: ", error),
+                       "give it fewer tensors, or dense ones");
+    }
   }
 
   Planning& planning_;
