@@ -22,6 +22,8 @@ AxisSet axesIn(const Expr& expr);
 std::vector<Expr> dataIn(const Expr& expr);
 /// The sum of strides[k] * index[k].
 Expr dot(const std::vector<Expr>& strides, const std::vector<Expr>& index);
+/// The offset just past the element of a tensor that lies highest in memory.
+Expr endOffset(const std::vector<Expr>& strides, const std::vector<Expr>& sizes);
 /// The strides of a dense tensor whose axes lie in memory in `order`, outermost first.
 std::vector<Expr> denseStrides(const std::vector<Expr>& extents, const std::vector<int>& order);
 std::vector<Expr> rowMajorStrides(const std::vector<Expr>& extents);

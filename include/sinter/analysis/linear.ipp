@@ -63,6 +63,14 @@ SINTER_DECL Expr dot(const std::vector<Expr>& strides, const std::vector<Expr>& 
   return sumOf(terms);
 }
 
+SINTER_DECL Expr endOffset(const std::vector<Expr>& strides, const std::vector<Expr>& sizes) {
+  Expr end = 1;
+  for (int axis = 0; axis < length(strides); ++axis) {
+    end = end + maxOf(0, strides[axis] * (sizes[axis] - 1));
+  }
+  return end;
+}
+
 SINTER_DECL std::vector<Expr> denseStrides(const std::vector<Expr>& extents,
                                            const std::vector<int>& order) {
   std::vector<Expr> strides(extents.size());

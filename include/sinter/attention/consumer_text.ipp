@@ -275,8 +275,10 @@ SINTER_DECL std::string_view gradientConsumer() {
 @if byKey
         settle(valueTotals);
         release(stages.secondFree, taken);
-@endif
+        arriveAtMbarrier(&stages.firstFree[stage]);
+@else
         release(stages.firstFree, taken);
+@endif
       }
 
       const float scales[2] = {scale, scale};

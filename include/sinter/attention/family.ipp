@@ -1,6 +1,7 @@
 // Tells the text of attention what its names stand for, and sets its launch.
 #pragma once
 
+#include "sinter/analysis/linear.hpp"
 #include "sinter/attention/family.hpp"
 #include "sinter/attention/texts.hpp"
 #include "sinter/attention/tiling.hpp"
@@ -117,6 +118,7 @@ class Writer {
       builder_.value(fields.emplace_back(concat(name, "Stride", axis)), strides[axis],
                      DataType::Int64);
     }
+    builder_.value(fields.emplace_back(name + "End"), endOffset(strides, sizes), DataType::Int64);
     for (const int axis : {1, 2})
       count(fields.emplace_back(concat(name, "Size", axis)), sizes[axis]);
     builder_.substitute(name, concat("{", join(fields, ", "), "}"));

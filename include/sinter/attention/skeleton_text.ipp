@@ -18,9 +18,10 @@ $tiles
       initMbarrier(&stages.ownFree[i], 4 * Consumers);
     }
     for (int i = 0; i < RingDepth; ++i) {
-      initMbarrier(&stages.firstFull[i], FillingArrivals);
+      // By key, all lanes write and read a stage's shifts and overlaps.
+      initMbarrier(&stages.firstFull[i], FillingArrivals + (ByKey ? 31 : 0));
       initMbarrier(&stages.secondFull[i], FillingArrivals);
-      initMbarrier(&stages.firstFree[i], 4 * Consumers);
+      initMbarrier(&stages.firstFree[i], (ByKey ? 128 : 4) * Consumers);
       initMbarrier(&stages.secondFree[i], 4 * Consumers);
     }
     showToProducts();
@@ -53,8 +54,7 @@ $producer
     const auto passTurn = [] {};
 @endif
     for (unsigned tile = 0;; ++tile) {
-      awaitFull(stages.ownFull, tile);
-      const Work work = stages.work[tile % OwnDepth];
+      const Work work = awaitWork(stages, tile);
       if (__any_sync(wholeWarp, work.heads == 0)) break;
       const bool hasSteps = __any_sync(wholeWarp, work.hasSteps);
       const unsigned char* const own = stages.own[tile % OwnDepth] + consumer * 64 * 128;
@@ -192,6 +192,7 @@ SINTER_DECL std::string_view producer() {
           stages.shifts[count % RingDepth][32 * i + lane] = shiftOf(shifts[i]);
           stages.overlaps[count % RingDepth][32 * i + lane] = overlaps[i];
         }
+        if (lane != 0) arriveAtMbarrier(full);
 @endif
         if (lane == 0) stages.steps[count % RingDepth] = step;
         beginFilling(full, FirstBytes);

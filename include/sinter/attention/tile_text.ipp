@@ -49,11 +49,25 @@ __device__ __forceinline__ void release(unsigned long long (&empty)[Size], unsig
   if (threadIdx.x % 32 == 0) arriveAtMbarrier(&empty[count % Size]);
 }
 
-// Votes show the compiler that a warp branches as one, so it keeps counts in uniform registers.
+// A thread reads a stage only if it meets the stage's barriers itself, since racecheck cannot follow
+// an order that passes through another lane. Shuffles also show the compiler that a warp branches as
+// one, so it keeps counts in uniform registers.
+__device__ __forceinline__ int ofFirstLane(int value) { return __shfl_sync(wholeWarp, value, 0); }
+
+__device__ __forceinline__ Work awaitWork(Stages& stages, unsigned count) {
+  awaitFull(stages.ownFull, count);
+  Work work = {};
+  if (threadIdx.x % 32 == 0) work = stages.work[count % OwnDepth];
+  return {ofFirstLane(work.batch), ofFirstLane(work.head), ofFirstLane(work.heads), ofFirstLane(work.row),
+          ofFirstLane(work.part), ofFirstLane(work.unit), ofFirstLane(work.hasSteps)};
+}
+
 __device__ __forceinline__ Step awaitStep(Stages& stages, unsigned count) {
   awaitFull(stages.firstFull, count);
-  const Step step = stages.steps[count % RingDepth];
-  return {step.column, step.head, __any_sync(wholeWarp, step.partial), __any_sync(wholeWarp, step.last)};
+  Step step = {};
+  if (threadIdx.x % 32 == 0) step = stages.steps[count % RingDepth];
+  return {ofFirstLane(step.column), ByKey ? ofFirstLane(step.head) : 0,
+          __any_sync(wholeWarp, step.partial), __any_sync(wholeWarp, step.last)};
 }
 
 // Calls visit(i, visible, head, query, key) for each of a thread's scores.
@@ -223,7 +237,7 @@ SINTER_DECL std::string_view portableTiles() {
 constexpr int FillingArrivals = 33;
 struct Source {
   const Element* data;
-  long long batchStride, headStride, rowStride;
+  long long batchStride, headStride, rowStride, end;
   int heads, rows;
 };
 
@@ -267,8 +281,12 @@ __device__ __forceinline__ void fetch(unsigned char* to, const Source& source, v
     for (int panel = 0; panel < Width / 64; ++panel) {
       const int piece = panel * 8 + threadIdx.x % 8;
       const int present = 64 * panel + 64 <= Depth ? 8 : min(max(Depth - 8 * piece, 0), 8);
-      copyAsyncPrefix(to + placeOf<Rows>(step % 2 * 4 + top, piece) + step / 2 * 1024,
-                      from + piece * 8, inside ? 2 * present : 0);
+      void* const slot = to + placeOf<Rows>(step % 2 * 4 + top, piece) + step / 2 * 1024;
+      if (Depth % 8 != 0 && panel == Depth / 64) {
+        copyAsyncBefore(slot, from + piece * 8, inside ? present : 0, source.data + source.end);
+      } else {
+        copyAsyncPrefix(slot, from + piece * 8, inside ? 2 * present : 0);
+      }
     }
   }
 }

@@ -25,6 +25,16 @@ __device__ __forceinline__ void copyVector(void* to, const void* from) {
   }
 #endif
 })cuda"},
+      {"copyAsyncBefore", R"cuda(
+// Writes `count` elements and then zeros, 16 bytes in all, from a tensor that stops at `end`.
+// Memory checkers take a prefix for a read of the whole, so the tensor's last is copied at once.
+template <class T>
+__device__ __forceinline__ void copyAsyncBefore(void* to, const T* from, int count, const T* end) {
+  constexpr int lanes = 16 / sizeof(T);
+  if (count == 0 || end - from >= lanes) return copyAsyncPrefix(to, from, count * sizeof(T));
+#pragma unroll 1
+  for (int i = 0; i < lanes; ++i) static_cast<T*>(to)[i] = i < count ? from[i] : T{};
+})cuda"},
       {"matrixDescriptor", R"cuda(
 // A wgmma's operand in shared memory. Adding n moves it on by 16 * n bytes.
 __device__ __forceinline__ unsigned long long matrixDescriptor(

@@ -38,7 +38,8 @@ SINTER_DECL void Machine::land(const Copy& copy, Tick tick) {
 SINTER_DECL void Machine::copyAsync(std::byte* to, const std::byte* from, std::size_t bytes,
                                     std::size_t bytesRead) {
   if (bytesRead > bytes) fault(concat("a copy of ", bytes, " bytes reads ", bytesRead));
-  if (bytesRead > 0) requireRegion(from, bytesRead, false, false);
+  // Like compute-sanitizer, this takes a prefix for a read of the whole.
+  if (bytesRead > 0) requireRegion(from, bytes, false, false);
   const Copy copy = {.to = to,
                      .from = bytesRead > 0 ? from : nullptr,
                      .bytes = bytes,

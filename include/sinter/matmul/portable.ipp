@@ -145,6 +145,7 @@ class Builder {
     if (!form.isExact() || load.condition != 1) return false;
     builder_.pointer("memory" + letter, {memory.buffer, form.strides, form.offset}, memory.dtype);
     if (factor.isDirect) builder_.reaches(dot(form.strides, operand.sizes));
+    builder_.value("end" + letter, endOffset(form.strides, operand.sizes), DataType::Int64);
     Names terms;
     for (int axis = 0; axis < length(index); ++axis) {
       const std::string stride = concat("stride", letter, axis);

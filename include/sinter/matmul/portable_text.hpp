@@ -76,6 +76,9 @@ $position
     const int count = whole || inside ? Lanes : 0;
 @endif
 @if direct
+@if ragged
+    if (!whole) return copyAsyncBefore(to, memory$X + ($offset), count, memory$X + end$X);
+@endif
     copyAsyncPrefix(to, memory$X + ($offset), count * sizeof(Element));
 @else
 @if prefetches
