@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/test.hpp"
@@ -34,12 +35,29 @@ class ScopedVariable {
   std::optional<std::string> old_;
 };
 
+/// The environment without compute-sanitizer's settings. With them, a child that uses the GPU would
+/// wait for ever for the tool, which attends only to its parent.
+inline std::vector<char*> childEnvironment() {
+  std::vector<char*> kept;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    if (setting.find("libsanitizer-collection") != std::string_view::npos ||
+        setting.starts_with("NV_SANITIZER_") || setting.starts_with("NVIDIA-PROCESS-TRACKING")) {
+      continue;
+    }
+    kept.push_back(*entry);
+  }
+  kept.push_back(nullptr);
+  return kept;
+}
+
 /// Starts this program again, for one of its hidden tests.
 inline pid_t startTest(const std::string& name) {
   std::vector<std::string> words = {"/proc/self/exe", name};
   std::vector<char*> arguments = {words[0].data(), words[1].data(), nullptr};
   pid_t child = 0;
-  REQUIRE(::posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0);
+  REQUIRE(::posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(),
+                        childEnvironment().data()) == 0);
   return child;
 }
 

@@ -63,6 +63,7 @@ class FiberStack {
   [[noreturn]] void finish();
 
  private:
+  void enter(Fiber& fiber);
   void keep(Fiber& fiber);
 
   std::byte* top_;

@@ -9,8 +9,13 @@
 #include "sinter/support/error.hpp"
 
 // Present only in a program built with AddressSanitizer.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace sinter::detail::emulator::fiber {
 
@@ -19,6 +24,15 @@ inline constexpr std::size_t guardBytes = 1 << 20;
 /// The frames of one fiber must not leave their red zones to the next.
 SINTER_DECL void forgetRedZones(const std::byte* begin, const std::byte* end) {
   if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(begin, end - begin);
+}
+
+/// Tells AddressSanitizer which stack is in use, so that an exception clears the red zones of the
+/// frames that it unwinds. The arguments then describe the previous one.
+SINTER_DECL void announceStack(const void*& bottom, std::size_t& bytes) {
+  if (__sanitizer_start_switch_fiber == nullptr) return;
+  void* fakeFrames = nullptr;
+  __sanitizer_start_switch_fiber(&fakeFrames, bottom, bytes);
+  __sanitizer_finish_switch_fiber(fakeFrames, &bottom, &bytes);
 }
 
 #ifdef SINTER_EMULATOR_X86
@@ -86,13 +100,20 @@ SINTER_DECL FiberStack::~FiberStack() {
 
 SINTER_DECL void FiberStack::start(Fiber& fiber, void (*body)()) {
   fiber::prepare(fiber.registers, top_, body);
-  fiber::transfer(&host_, &fiber.registers);
-  if (suspendedAt_ != nullptr) keep(fiber);
+  enter(fiber);
 }
 
 SINTER_DECL void FiberStack::resume(Fiber& fiber) {
   std::memcpy(top_ - fiber.depth, fiber.frames.data(), fiber.depth);
+  enter(fiber);
+}
+
+SINTER_DECL void FiberStack::enter(Fiber& fiber) {
+  const void* bottom = top_ - bytes;
+  std::size_t size = bytes;
+  fiber::announceStack(bottom, size);
   fiber::transfer(&host_, &fiber.registers);
+  fiber::announceStack(bottom, size);
   if (suspendedAt_ != nullptr) keep(fiber);
 }
 
@@ -110,8 +131,7 @@ SINTER_DECL void FiberStack::suspend(Fiber& fiber) {
 }
 
 SINTER_FIBER_END SINTER_DECL void FiberStack::finish() {
-  constexpr std::size_t unwoundBytes = 16 << 10;  // frames that a fault's exception left
-  fiber::forgetRedZones(fiber::belowCaller() - unwoundBytes, top_);
+  fiber::forgetRedZones(fiber::belowCaller(), top_);
   static thread_local Registers discarded;
   fiber::transfer(&discarded, &host_);
   std::abort();
