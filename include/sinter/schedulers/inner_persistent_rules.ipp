@@ -243,8 +243,10 @@ class Chooser {
   Params inShortSlices() const {
     constexpr int shortSlice = 3 * sliceBytes / 4;
     Params params = inShared(clusterFor(shortSlice), 1);
-    params.threads =
-        rowBytes_ > params.clusterSize * shortSlice * 5 / 6 ? mostThreads / 2 : mostThreads / 4;
+    const bool isFull = rowBytes_ > params.clusterSize * shortSlice * 5 / 6;
+    const int blocksOfUsualSize = 3 * mostThreads / 2 / params.threads;
+    if (isFull && params.residentBlocks == blocksOfUsualSize) return params;
+    params.threads = isFull ? mostThreads / 2 : mostThreads / 4;
     params.unroll = 16;
     params.residentBlocks = 0;
     return fitsShared(rows_, params) ? params : tightest();
@@ -263,7 +265,9 @@ class Chooser {
   /// With SMs to spare, a row is spread thinly, and all its loads start at once.
   Params forLatency() const {
     const int cluster = rowBytes_ <= registerRowBytes ? 1 : clusterFor(registerRowBytes / 2);
-    Params params = inRegisters(std::max(16 / width_, 1), cluster);
+    // On a row of this size, four warps meet sooner than eight by more than they lose on loads.
+    const bool isShort = !isNarrow() && 2 * rowBytes_ <= registerRowBytes && length_ > 2048;
+    Params params = inRegisters(isShort ? stepsInRegisters() : std::max(16 / width_, 1), cluster);
     if (!isKnown() || stepsOf(rows_, params) > stepsInRegisters() ||
         params.threads > mostThreads / 2) {
       params = inShared(cluster, 1);
