@@ -55,6 +55,17 @@ TEST_CASE("a kernel that starts early promises nothing that lets loads start ear
              has("waitForEarlierKernel();") && !has("__restrict__"));
 }
 
+TEST_CASE("a kernel lets a product that follows it start early") {
+  FusionCase c;
+  const TensorView normed = rmsNorm(c.random("x", {2, 256}, bf16), c.random("gain", {256}, bf16));
+  c.fusion.output(softmax(linear(normed, c.random("w", {256, 256}, bf16)), 1));
+  const Plan plan = makePlan(c.fusion, c.specs, Target::h100());
+  REQUIRE(plan.kernels.size() == 3);
+  CHECK_THAT(plan.kernels[0].source, has("allowNextKernel();"));
+  CHECK_THAT(plan.kernels[2].source, !has("allowNextKernel"));
+  CHECK_THAT(c.fusion, c.matchesReference());
+}
+
 TEST_CASE("parameters that do not suit a product are refused with the reason") {
   const std::pair<MatmulParams, const char*> cases[] = {
       {{.kernel = wgmma, .tileRows = 96}, "64, 128 or 256 rows"},

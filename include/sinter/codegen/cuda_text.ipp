@@ -123,6 +123,7 @@ SINTER_DECL std::string cudaText(const Kernel& kernel) {
   SourceWriter source(kernel);
   StatementWriter statements(kernel, source);
   const std::string function = source.braced(cuda_text::heading(kernel, usage, source), true, [&] {
+    if (kernel.releasesNext) source.line("allowNextKernel();");
     cuda_text::writePreamble(kernel, usage, source);
     statements.write(kernel.body);
   });

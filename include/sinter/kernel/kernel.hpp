@@ -146,6 +146,8 @@ struct Kernel {
   int threadLimit = 1024;  // for its launch bounds
   int residentBlocks = 0;  // the blocks that must fit on an SM, or 0 to leave it to the compiler
   int variableCount = 0;   // Loop and Data symbols are numbered from this
+  /// The next kernel has a dependent launch, and may prepare itself while this one runs.
+  bool releasesNext = false;
 
   // Places in signature.parameters.
   std::unordered_map<BufferId, int> pointers;

@@ -81,6 +81,10 @@ class Launcher {
     }
     flush(waiting);
     if (!result_.kernels.empty()) result_.kernels[0].reason.clear();
+    for (int next = 1; next < length(result_.kernels); ++next) {
+      result_.kernels[next - 1].kernel.releasesNext =
+          result_.kernels[next].kernel.signature.dependentLaunch;
+    }
     return std::move(result_);
   }
 
