@@ -333,10 +333,12 @@ SINTER_DECL void FusionDrawer::addIndexing(int x, const DrawnSizes& sizes, int a
     }
     const std::int64_t rows = sizes[axis] + dice_.below(4);
     const int cache = input(withSize(sizes, axis, rows), type);
+    const bool isDense = draft_.drawn().inputs.back().tensor.strides.empty();
+    if (dice_.percent(30)) {  // It reorders its own rows.
+      x = add({"indexSelect", {cache, indices({sizes[axis]}, rows)}, {axis}}).value_or(x);
+    }
     const auto written = add({"indexCopy", {cache, indices({sizes[axis]}, rows), x}, {axis}});
-    const std::vector<harness::RandomInput>& inputs = draft_.drawn().inputs;
-    const harness::RandomInput& stored = inputs[inputs.size() - 2];
-    if (written && stored.tensor.strides.empty() && draft_.add({"update", {cache, *written}})) {
+    if (written && isDense && draft_.add({"update", {cache, *written}})) {
       updated_.insert(cache);
     }
   }
