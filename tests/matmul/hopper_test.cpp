@@ -97,7 +97,9 @@ TEST_CASE("a last wave that is mostly empty is divided, on work memory that the 
   const std::vector<MatmulParams> listed = matmulCandidates(c.fusion, c.specs, Target::h100());
   CHECK((listed.at(0).streamK || listed[0].splitK > 1));
   CHECK(std::ranges::any_of(listed, &MatmulParams::streamK));
-  CHECK(c.plan().kernels.at(0).workBytes > 0);
+  const KernelPlan kernel = c.plan().kernels.at(0);
+  CHECK(kernel.zeroedBytes > 0);
+  CHECK(kernel.workBytes > kernel.zeroedBytes);
 }
 
 /// A product with a factor that warpgroup instructions cannot transpose.

@@ -186,6 +186,8 @@ TEST_CASE("a template has the work memory and the counters that it declares") {
     c.run();
   });
   CHECK(plan.kernels.at(0).workBytes == 50 * 4 + 4);
+  CHECK(plan.kernels.at(0).zeroedBytes == 4);
+  CHECK_THAT(toString(plan), has("204 work bytes (4 zeroed)"));
 }
 
 TEST_CASE("a template gets 64-bit indices where its hooks need them") {

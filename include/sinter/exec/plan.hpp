@@ -18,7 +18,8 @@ struct KernelPlan {
   std::string parameters = {};  // the scheduler's, printed
   std::string reason = {};      // why it is not part of an earlier kernel
   std::int64_t sharedBytes = 0;
-  std::int64_t workBytes = 0;  // of device memory through which its blocks communicate
+  std::int64_t workBytes = 0;    // of device memory through which its blocks communicate
+  std::int64_t zeroedBytes = 0;  // those of them that are zero before and after the kernel
   int clusterSize = 1;
   bool cooperative = false;
 };

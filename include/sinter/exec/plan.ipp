@@ -21,8 +21,10 @@ SINTER_DECL std::string describe(const KernelPlan& kernel) {
   text += concat("  grid ", join(kernel.grid, "x"), ", block ", join(kernel.block, "x"));
   if (kernel.clusterSize > 1) text += concat(", clusters of ", kernel.clusterSize);
   if (kernel.cooperative) text += ", cooperative";
-  return text + concat(", ", kernel.indexBits, "-bit indices, ", kernel.sharedBytes,
-                       " shared bytes, ", kernel.workBytes, " work bytes\n");
+  text += concat(", ", kernel.indexBits, "-bit indices, ", kernel.sharedBytes, " shared bytes, ",
+                 kernel.workBytes, " work bytes");
+  if (kernel.zeroedBytes > 0) text += concat(" (", kernel.zeroedBytes, " zeroed)");
+  return text + "\n";
 }
 
 }  // namespace plans
@@ -37,8 +39,8 @@ SINTER_DECL Plan describePlan(const PlannedCall& planned, const Variant& variant
     plan.kernels.push_back({kernel.scheduler, planned.sources[place],
                             kernel.kernel.signature.indexBits, config.grid, config.block,
                             launch.entry, kernel.parameters, kernel.reason, config.sharedBytes,
-                            slots[launch.workBytes] + slots[launch.zeroedBytes], config.clusterSize,
-                            config.cooperative});
+                            slots[launch.workBytes] + slots[launch.zeroedBytes],
+                            slots[launch.zeroedBytes], config.clusterSize, config.cooperative});
   }
   for (const Variant::Output& output : variant.outputs) plan.outputs.push_back(output.spec(slots));
   return plan;
