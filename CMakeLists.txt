@@ -11,6 +11,7 @@ option(SINTER_INSTALL "Install the headers and the package files" ${PROJECT_IS_T
 option(SINTER_INSTALL_COMPILED "Build and install sinter::compiled too" ON)
 option(SINTER_OBJECT_PER_FILE "Compile each .ipp file alone, so that an edit rebuilds least" OFF)
 option(SINTER_WERROR "Make warnings errors while building the programs" ON)
+set(SINTER_GPU_CHECK "" CACHE STRING "The tool of compute-sanitizer that tests and examples run under")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS MATCHES "-O")
   add_compile_options(-O2)
@@ -61,6 +62,13 @@ else()
   endif()
   target_compile_options(sinter_compiled PRIVATE ${warnings})
   add_compile_options(${warnings})
+  if(SINTER_GPU_CHECK)
+    # Some tests make driver calls that must fail, use the GPU late or never, or start processes.
+    set(checker compute-sanitizer --tool ${SINTER_GPU_CHECK} --error-exitcode 1
+                --report-api-errors no --require-cuda-init no --launch-timeout 600
+                --target-processes application-only)
+    set(unchecked_tags "~[huge]~[exhausts]~[traps]")
+  endif()
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)

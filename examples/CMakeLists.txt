@@ -12,7 +12,7 @@ foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE sinter::compiled)
-  add_test(NAME examples/${name} COMMAND example_${name})
+  add_test(NAME examples/${name} COMMAND ${checker} $<TARGET_FILE:example_${name}>)
 endforeach()
 
 if(SINTER_CUDART)

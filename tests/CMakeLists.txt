@@ -41,8 +41,9 @@ foreach(source IN LISTS sources)
     endif()
   endif()
   target_sources(${program} PRIVATE ${source})
-  add_test(NAME ${folder}/${stem} COMMAND ${program} --filenames-as-tags "[#${stem}]~[.]"
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME ${folder}/${stem} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${checker} $<TARGET_FILE:${program}> --filenames-as-tags
+                   "[#${stem}]~[.]${unchecked_tags}")
 endforeach()
 
 # A real driver is not sanitized either.

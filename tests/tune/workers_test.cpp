@@ -282,7 +282,7 @@ TEST_CASE("a shared library that holds sinter has workers too") {
   CHECK_THAT(tuneInPlugin(), has("2 measured by 1 worker") && !has("note"));
 }
 
-TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its time") {
+TEST_CASE("on a GPU, the search survives a kernel that traps or overruns its time", "[traps]") {
   const Device device = Device::preferred();
   SKIP_WITHOUT_GPU(device);
   // It watches the clock, so neither other programs nor a sanitizer change how long it takes.
