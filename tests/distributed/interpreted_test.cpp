@@ -70,7 +70,7 @@ std::string interpretedFaults(const ShardedCase& test) {
       std::vector<detail::HostArgument> host;
       for (const int place : mesh.coordinates(rank)) host.push_back({{}, {place}});
       for (const Argument& each : shards) {
-        if (each.tensor() == nullptr) host.push_back({{}, {each.number()}});
+        if (each.tensor() == nullptr) host.push_back({{}, {detail::numberOf(each)}});
       }
       for (const auto& [spec, input, offset] : stage.reads) {
         host.push_back({spec.sizes, input >= 0 ? numbersOf(*shards[input].tensor())

@@ -91,7 +91,7 @@ inline detail::Reference referenceOf(const Fusion& fusion, const std::vector<Arg
   for (const Argument& each : wholes) {
     host.push_back(each.tensor() != nullptr
                        ? detail::HostArgument{each.tensor()->sizes(), numbersOf(*each.tensor())}
-                       : detail::HostArgument{{}, {each.number()}});
+                       : detail::HostArgument{{}, {detail::numberOf(each)}});
   }
   return detail::evaluateReference(detail::Access::graph(fusion), host);
 }

@@ -220,8 +220,9 @@ TEST_CASE("an argument is a tensor or a number") {
   CHECK(arguments[0].tensor()->data() == tensor.data());
   CHECK(specs[0].tensor()->strides == Shape{3, 1});
   CHECK(specs[1].tensor() == nullptr);
-  CHECK(specs[1].number().real == 2.5);
-  CHECK(specs[2].number().integer == (std::int64_t{1} << 53) + 1);
+  CHECK(specs[1].number() == 2.5);
+  CHECK(ArgumentSpec(3).number() == 3);
+  CHECK(detail::numberOf(specs[2]).integer == (std::int64_t{1} << 53) + 1);
 }
 
 TEST_CASE("a device that is not there is an error, never the emulator") {

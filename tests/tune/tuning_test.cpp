@@ -216,8 +216,8 @@ TEST_CASE("sizes come from hints, from the fusion, or else from the fallback") {
     tune(fusion, Device::preferred(), hints, tuned.options);
     return seen;
   };
-  CHECK(tuneWith({}) == std::vector<Shape>{{fallbackSize, fallbackSize, 8}, {fallbackSize, 8}});
-  CHECK(tuneWith({{"bias", {48, dynamic}}}) == std::vector<Shape>{{fallbackSize, 48, 8}, {48, 8}});
+  CHECK(tuneWith({}) == std::vector<Shape>{{1024, 1024, 8}, {1024, 8}});
+  CHECK(tuneWith({{"bias", {48, dynamic}}}) == std::vector<Shape>{{1024, 48, 8}, {48, 8}});
   CHECK(tuneWith({{"x", {2, 3, dynamic}}}) == std::vector<Shape>{{2, 3, 8}, {3, 8}});
   CHECK_THAT(messageOf<ArgumentError>([&] { tuneWith({{"y", {1}}}); }), has("`y`, which is no"));
   CHECK_THAT(messageOf<ArgumentError>([&] { tuneWith({{"x", {1}}}); }), has("needs 3"));

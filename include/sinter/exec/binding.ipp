@@ -155,7 +155,7 @@ SINTER_DECL void bindInputs(const Interface& interface, ListRef<Argument> argume
     const Tensor* tensor = arguments[place].tensor();
     bound.push_back(tensor != nullptr
                         ? bindings::bindTensor(port, *tensor, device, true, where)
-                        : bindings::bindNumber(port, arguments[place].number(), where));
+                        : bindings::bindNumber(port, numberOf(arguments[place]), where));
   }
 }
 
@@ -181,7 +181,7 @@ SINTER_DECL Bindings bindSpecs(const Interface& interface, const std::vector<Arg
     const Port& port = interface.ports[place];
     const TensorSpec* spec = specs[place].tensor();
     if (spec == nullptr) {
-      bound.push_back(bindings::bindNumber(port, specs[place].number(), where));
+      bound.push_back(bindings::bindNumber(port, numberOf(specs[place]), where));
       continue;
     }
     bindings::checkSpec(port, *spec, length(bound) < interface.inputCount, where);

@@ -50,7 +50,8 @@ SINTER_DECL std::vector<ArgumentSpec> specsOf(const Interface& interface, const 
     if (bound[place].spec != nullptr) {
       specs.emplace_back(*bound[place].spec);
     } else {
-      specs.emplace_back(scalarOf(interface.ports[place], bound[place]));
+      const Number number = scalarOf(interface.ports[place], bound[place]);
+      specs.push_back(number.floating ? ArgumentSpec(number.real) : ArgumentSpec(number.integer));
     }
   }
   return specs;

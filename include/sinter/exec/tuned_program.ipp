@@ -70,7 +70,7 @@ class LoadedProgram : public tuning::Runnable {
     for (const Argument& argument : arguments) {
       frame_.bound.push_back(argument.tensor() != nullptr
                                  ? bindingOf(*argument.tensor())
-                                 : Binding{nullptr, argument.number().integer});
+                                 : Binding{nullptr, numberOf(argument).integer});
     }
     invariant(variant_->serves(frame_.bound, variant_->form, frame_.slots),
               "a candidate does not serve the stand-ins for its call");

@@ -14,9 +14,6 @@ struct SizeHint {
   Shape sizes;
 };
 
-/// The size of an axis that neither a hint nor the fusion decides.
-inline constexpr std::int64_t fallbackSize = 1024;
-
 /// Tunes ahead of any call, for row-major inputs, and stores the winners. Tensors of integers hold
 /// zeros, and a scalar without a hint is 1, or 0.5 if it is floating. `options.tuning` is ignored.
 TuningReport tune(const Fusion& fusion, Device device, const std::vector<SizeHint>& hints = {},

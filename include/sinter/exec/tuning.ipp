@@ -12,6 +12,9 @@
 namespace sinter {
 namespace detail::size_hints {
 
+/// The size of an axis that neither a hint nor the fusion decides.
+inline constexpr std::int64_t fallbackSize = 1024;
+
 /// By input: a tensor's sizes or an integer's value, with `dynamic` for the unknown.
 using Known = std::vector<Shape>;
 
@@ -96,7 +99,7 @@ SINTER_DECL std::vector<ArgumentSpec> specsFor(const Graph& graph, const Interfa
     if (port.isTensor) {
       specs.emplace_back(TensorSpec{port.dtype, known[input], {}, alignment}, where);
     } else {
-      specs.emplace_back(isFloating(port.dtype) ? Number(0.5) : Number(known[input][0]));
+      specs.push_back(isFloating(port.dtype) ? ArgumentSpec(0.5) : ArgumentSpec(known[input][0]));
     }
   }
   return specs;

@@ -35,7 +35,7 @@ SINTER_DECL std::vector<HostArgument> download(const std::vector<Argument>& argu
   for (const Argument& argument : arguments) {
     const Tensor* tensor = argument.tensor();
     host.push_back(tensor != nullptr ? HostArgument{tensor->sizes(), download(*tensor, where)}
-                                     : HostArgument{{}, {argument.number()}});
+                                     : HostArgument{{}, {numberOf(argument)}});
   }
   return host;
 }

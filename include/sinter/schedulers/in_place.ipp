@@ -23,7 +23,7 @@ SINTER_DECL ArgumentValues valuesOf(const Graph& graph, const Input& input,
   };
   if (!input.tensor) {
     if (spec != nullptr) refuse("is a scalar, but got a tensor");
-    return {.number = convert(argument.number(), input.dtype)};
+    return {.number = convert(numberOf(argument), input.dtype)};
   }
   if (spec == nullptr) {
     refuse("is a tensor, but got a number");
