@@ -38,7 +38,7 @@ Tensor addThree(const Tensor& in, Stream stream, const Module& module = adder(),
                 std::size_t workBytes = 256) {
   const detail::StreamScope scope(in.device(), stream);
   Tensor out = Tensor::empty(in.device(), in.spec(), stream);
-  const detail::Scratch scratch = detail::acquireScratch(in.device(), stream, workBytes, 256);
+  const detail::Scratch scratch(in.device(), stream, workBytes, 256);
   add(module, scratch.zeroed, out.data(), 0, stream);
   add(module, in.data(), scratch.work, 1, stream);
   add(module, scratch.work, out.data(), 2, stream);

@@ -6,6 +6,7 @@
 #include "sinter/analysis/axis_map.ipp"
 #include "sinter/analysis/dataflow.ipp"
 #include "sinter/analysis/index_algebra.ipp"
+#include "sinter/analysis/input_extents.ipp"
 #include "sinter/analysis/linear.ipp"
 #include "sinter/analysis/trace_writer.ipp"
 #include "sinter/analysis/tracer.ipp"

@@ -7,6 +7,8 @@
 #include "sinter/distributed/stages.hpp"
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/pointwise.hpp"
+#include "sinter/kernel/hardware.hpp"
+#include "sinter/support/integers.hpp"
 
 namespace sinter::detail::sharded {
 namespace staging {
@@ -141,11 +143,10 @@ class Cutter {
 
   /// Puts each at the lowest offset that no buffer of its time has. Returns the bytes of all.
   std::int64_t placeBuffers() {
-    constexpr std::int64_t alignment = 256;
     std::multimap<std::int64_t, std::pair<std::int64_t, const Buffer*>> placed;  // with its end
     std::int64_t total = 0;
     for (auto& [tensor, buffer] : buffers_) {
-      const std::int64_t bytes = (bytesOf(specOf(tensor)) + alignment - 1) / alignment * alignment;
+      const std::int64_t bytes = dividedUp(bytesOf(specOf(tensor)), workAlignment) * workAlignment;
       for (const auto& [begin, other] : placed) {
         if (other.second->last < buffer.first || buffer.last < other.second->first) continue;
         if (begin < buffer.offset + bytes) buffer.offset = std::max(buffer.offset, other.first);

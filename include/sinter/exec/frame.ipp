@@ -7,12 +7,14 @@
 
 #include "sinter/exec/frame.hpp"
 #include "sinter/exec/launch_account.hpp"
+#include "sinter/exec/launch_memory.hpp"
 #include "sinter/exec/library_launch.hpp"
 #include "sinter/kernel/hardware.hpp"
 #include "sinter/runtime/scratch.hpp"
 #include "sinter/runtime/storage.hpp"
 #include "sinter/support/dump.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/integers.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -144,8 +146,7 @@ SINTER_DECL void checkResidency(const Variant& variant, const Slots& slots, Loca
 }
 
 SINTER_DECL ScratchNeed scratchNeedOf(const Variant& variant, const Slots& slots) {
-  ScratchNeed need = {(slots[variant.arenaBytes] + workAlignment - 1) / workAlignment *
-                      workAlignment};
+  ScratchNeed need = {dividedUp(slots[variant.arenaBytes], workAlignment) * workAlignment};
   // Kernels run one after another, so they share their work memory.
   for (const Variant::Launch& launch : variant.launches) {
     need.work = std::max(need.work, slots[launch.workBytes]);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <ostream>
 #include <set>
 
@@ -37,13 +36,6 @@ SINTER_DECL std::int64_t bytesMoved(const Variant& variant, const Variant::Launc
                               : frame.slots[variant.intermediates[intermediate].bytes];
   }
   return bytes;
-}
-
-SINTER_DECL std::string fixed(double value, int decimals) {
-  std::array<char, 400> digits{};
-  char* const end = digits.data() + digits.size();
-  return {digits.data(),
-          std::to_chars(digits.data(), end, value, std::chars_format::fixed, decimals).ptr};
 }
 
 }  // namespace detail::profiles
@@ -82,19 +74,20 @@ SINTER_DECL Profile Executable::profile(ListRef<Argument> arguments, Stream stre
 
 SINTER_DECL std::string toString(const Profile& profile) {
   using detail::concat;
-  using detail::profiles::fixed;
+  using detail::fixedPoint;
   using Row = std::array<std::string, 10>;
   std::vector<Row> rows = {{"us", "bytes", "GB/s", "of peak", "registers", "local", "shared",
                             "grid", "block", "kernel"}};
   for (const KernelProfile& kernel : profile.kernels) {
     const double time = kernel.microseconds;
-    rows.push_back({fixed(time, 1), concat(kernel.bytes),
-                    time > 0 ? fixed(static_cast<double>(kernel.bytes) / time / 1e3, 1) : "-",
-                    profile.peakBytesPerSecond > 0 ? fixed(100 * kernel.shareOfPeak, 1) + "%" : "-",
-                    concat(kernel.registers), concat(kernel.localBytes), concat(kernel.sharedBytes),
-                    detail::join(kernel.grid, "x"), detail::join(kernel.block, "x"), kernel.name});
+    rows.push_back(
+        {fixedPoint(time, 1), concat(kernel.bytes),
+         time > 0 ? fixedPoint(static_cast<double>(kernel.bytes) / time / 1e3, 1) : "-",
+         profile.peakBytesPerSecond > 0 ? fixedPoint(100 * kernel.shareOfPeak, 1) + "%" : "-",
+         concat(kernel.registers), concat(kernel.localBytes), concat(kernel.sharedBytes),
+         detail::join(kernel.grid, "x"), detail::join(kernel.block, "x"), kernel.name});
   }
-  rows.push_back({fixed(profile.microseconds, 1)});
+  rows.push_back({fixedPoint(profile.microseconds, 1)});
   rows.back().back() = "in all";
 
   std::array<std::size_t, std::tuple_size_v<Row> - 1> widths{};

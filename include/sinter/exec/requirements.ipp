@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "sinter/analysis/input_extents.hpp"
 #include "sinter/exec/requirements.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
@@ -91,14 +92,7 @@ SINTER_DECL bool broadcastsDynamically(const Graph& graph, const Bindings& bound
 }
 
 SINTER_DECL void unifyExtents(const Graph& graph, bool outputsGiven, Facts& facts) {
-  // Strides are expressed through the sizes' symbols, which declared extents must then replace.
-  for (int input = 0; input < length(graph.inputs); ++input) {
-    if (!graph.inputs[input].tensor) continue;
-    const std::vector<Expr> shape = graph.shape(graph.inputs[input].tensor);
-    for (int axis = 0; axis < length(shape); ++axis) {
-      facts.unify(shape[axis], argumentSymbol(SymbolKind::Size, input, axis));
-    }
-  }
+  unifyInputExtents(graph, facts);
   for (const Requirement& requirement : graph.requirements) {
     if (requirement.kind != Requirement::Kind::Holds) facts.unify(requirement.a, requirement.b);
   }

@@ -10,6 +10,7 @@
 #include "sinter/exec/inspect.ipp"
 #include "sinter/exec/inspect_text.ipp"
 #include "sinter/exec/launch_account.ipp"
+#include "sinter/exec/launch_memory.ipp"
 #include "sinter/exec/library_launch.ipp"
 #include "sinter/exec/matmul_candidates.ipp"
 #include "sinter/exec/overlap.ipp"

@@ -5,15 +5,15 @@
 #include <unordered_map>
 
 #include "sinter/exec/tuned_program.hpp"
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/runtime/gpu.hpp"
+#include "sinter/support/integers.hpp"
 #include "sinter/support/stable_order.hpp"
 
 namespace sinter::detail {
 namespace tuned_workloads {
 
 using tuning::Dummy;
-
-inline constexpr std::int64_t alignment = 256;
 
 /// What another order of summation, or of rounding to `type`, may change a value by. Narrow types
 /// are summed in Float32 and rounded once, so two steps cover them.
@@ -53,8 +53,8 @@ SINTER_DECL OffsetRange spanOf(const TensorSpec& spec) {
 SINTER_DECL std::int64_t append(tuning::Workload& workload, std::int64_t address,
                                 OffsetRange span) {
   const std::int64_t begin = address + span.begin;
-  const std::int64_t start = workload.bytes + (begin & (alignment - 1));
-  workload.bytes = (start + span.size() + alignment - 1) / alignment * alignment;
+  const std::int64_t start = workload.bytes + (begin & (workAlignment - 1));
+  workload.bytes = dividedUp(start + span.size(), workAlignment) * workAlignment;
   return start - span.begin;
 }
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <numbers>
 
+#include "sinter/support/integers.hpp"
+
 // The meaning of those operations that take more than a line, in Float64 and Int64.
 
 namespace sinter::detail::host_math {
@@ -11,32 +13,14 @@ namespace sinter::detail::host_math {
 using Integer = std::int64_t;
 using Unsigned = std::uint64_t;
 
-inline Integer add(Integer a, Integer b) {
-  return static_cast<Integer>(static_cast<Unsigned>(a) + static_cast<Unsigned>(b));
-}
-inline Integer multiply(Integer a, Integer b) {
-  return static_cast<Integer>(static_cast<Unsigned>(a) * static_cast<Unsigned>(b));
-}
-inline Integer negate(Integer a) { return multiply(a, -1); }
-
-inline Integer truncDivide(Integer a, Integer b) {
-  return b == 0 || b == -1 ? multiply(a, b) : a / b;
-}
-inline Integer truncRemainder(Integer a, Integer b) { return b == 0 || b == -1 ? 0 : a % b; }
-inline Integer floorRemainder(Integer a, Integer b) {
-  const Integer rest = truncRemainder(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-inline Integer floorDivide(Integer a, Integer b) {
-  return truncDivide(a, b) - (floorRemainder(a, b) != truncRemainder(a, b) ? 1 : 0);
-}
+inline Integer negate(Integer a) { return wrappingMultiply(a, -1); }
 
 inline Integer power(Integer base, Integer exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
   Integer result = 1;
   for (auto bits = static_cast<Unsigned>(exponent); bits != 0; bits /= 2) {
-    if (bits % 2 != 0) result = multiply(result, base);
-    base = multiply(base, base);
+    if (bits % 2 != 0) result = wrappingMultiply(result, base);
+    base = wrappingMultiply(base, base);
   }
   return result;
 }

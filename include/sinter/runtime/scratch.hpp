@@ -34,9 +34,4 @@ class Scratch {
   int exceptions_ = 0;
 };
 
-inline Scratch acquireScratch(Device device, Stream stream, std::size_t bytes,
-                              std::size_t zeroedBytes) {
-  return {device, stream, bytes, zeroedBytes};
-}
-
 }  // namespace sinter::detail

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sinter/scalar/expr.hpp"
+#include "sinter/support/integers.hpp"
 
 namespace sinter::detail {
 
@@ -35,26 +36,5 @@ struct Multiples {
 };
 /// Writes `expr` so that 0 <= rest < unit, if constant bounds show a way.
 std::optional<Multiples> splitAt(const Expr& expr, std::int64_t unit);
-
-constexpr std::int64_t wrappingAdd(std::int64_t a, std::int64_t b) {
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
-}
-constexpr std::int64_t wrappingMultiply(std::int64_t a, std::int64_t b) {
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
-}
-constexpr std::int64_t truncQuotient(std::int64_t a, std::int64_t b) {
-  if (b == 0) return 0;
-  return b == -1 ? wrappingMultiply(a, -1) : a / b;
-}
-constexpr std::int64_t truncRemainder(std::int64_t a, std::int64_t b) {
-  return b == 0 || b == -1 ? 0 : a % b;
-}
-constexpr std::int64_t floorRemainder(std::int64_t a, std::int64_t b) {
-  const std::int64_t rest = truncRemainder(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-constexpr std::int64_t floorQuotient(std::int64_t a, std::int64_t b) {
-  return truncQuotient(a, b) - (floorRemainder(a, b) == truncRemainder(a, b) ? 0 : 1);
-}
 
 }  // namespace sinter::detail

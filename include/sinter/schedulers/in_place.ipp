@@ -1,6 +1,7 @@
 // Schedulers on a user's own fusion.
 #pragma once
 
+#include "sinter/analysis/input_extents.hpp"
 #include "sinter/dsl/access.hpp"
 #include "sinter/lower/lower.hpp"
 #include "sinter/schedule/call.hpp"
@@ -59,13 +60,7 @@ SINTER_DECL std::vector<ArgumentValues> valuesOf(const Graph& graph,
 
 /// A scheduled fusion broadcasts no `dynamic` axis, so such arguments could never run.
 SINTER_DECL void checkSizes(const Graph& graph, Facts& facts, Location where) {
-  for (int input = 0; input < length(graph.inputs); ++input) {
-    if (!graph.inputs[input].tensor) continue;
-    const std::vector<Expr> shape = graph.shape(graph.inputs[input].tensor);
-    for (int axis = 0; axis < length(shape); ++axis) {
-      facts.unify(shape[axis], argumentSymbol(SymbolKind::Size, input, axis));
-    }
-  }
+  unifyInputExtents(graph, facts);
   for (const Requirement& requirement : graph.requirements) {
     const bool compares = requirement.kind != Requirement::Kind::Holds;
     if (compares) facts.unify(requirement.a, requirement.b);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
 #include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
+#include "sinter/support/integers.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -72,10 +72,9 @@ SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, 
   const std::int64_t vectors = dividedUp(rows.longestRow(), params.vectorWidth);
   const std::int64_t spread =
       std::max(dividedUp(rows.longestRow(), columnsEach), std::min<std::int64_t>(vectors, warp));
-  const auto wanted = static_cast<unsigned>(std::min<std::int64_t>(spread, blockThreads));
+  const std::int64_t wanted = std::min<std::int64_t>(spread, blockThreads);
   const bool inWarps = wanted > warp && rows.hasFixedLength;
-  params.threads =
-      static_cast<int>(inWarps ? dividedUp(wanted, warp) * warp : std::bit_ceil(wanted));
+  params.threads = static_cast<int>(inWarps ? dividedUp(wanted, warp) * warp : ceilPower(wanted));
   params.rowsPerBlock = std::clamp(blockThreads / perSm / params.threads, 1, mostRowsPerBlock);
   // More columns need more registers, and fewer leave some to spare.
   if (columnsEach > usualColumns && params.rowsPerBlock > 2)
@@ -86,7 +85,7 @@ SINTER_DECL Params paramsFor(const RowPasses& rows, int columnsEach, int perSm, 
 
   const int most = problem.target.smCount * perSm;
   const Expr steps = ceilDiv(rows.rows, params.rowsPerBlock * rowsPerThread);
-  const auto cap = static_cast<std::int64_t>(std::bit_ceil(static_cast<unsigned>(most)));
+  const std::int64_t cap = ceilPower(most);
   params.blocks = static_cast<int>(std::min<std::int64_t>(
       problem.facts.powerOfTwoAbove(steps, std::min<std::int64_t>(8, cap), cap), most));
   if (params.blocks < most || !canLoadAhead(rows)) return params;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
 #include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/reflection.hpp"
+#include "sinter/support/integers.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -30,11 +30,6 @@ inline constexpr int smallBlockBytes = 4096;
 inline constexpr int longestStagedRow = 144;
 /// Odd rows from this length on gain from a bulk copy, as it replaces many narrow loads.
 inline constexpr int shortestBulkRow = 144;
-
-SINTER_DECL int ceilPower(std::int64_t count) {
-  return static_cast<int>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::max<std::int64_t>(count, 1))));
-}
 
 SINTER_DECL bool hasClusters(const Target& target) { return target.computeCapability >= 90; }
 
@@ -169,7 +164,8 @@ class Chooser {
 
   int clusterFor(std::int64_t bytes) const {
     if (!hasClusters(problem_.target)) return 1;
-    return std::min(ceilPower(dividedUp(rowBytes_, bytes + bytes / 8)), mostCluster);
+    const std::int64_t blocks = dividedUp(rowBytes_, bytes + bytes / 8);
+    return static_cast<int>(std::min<std::int64_t>(ceilPower(blocks), mostCluster));
   }
 
   /// Enough for about `steps` each: whole warps, or a part of one that leaves few lanes idle.
@@ -180,7 +176,8 @@ class Chooser {
     }
     // Fewer lanes would touch too little of each line of memory.
     const int fewest = isNarrow() ? warp : isKnown() ? warp / 2 : warp / 4;
-    return std::min(ceilPower(vectors), std::max(ceilPower(threads), fewest));
+    return static_cast<int>(
+        std::min(ceilPower(vectors), std::max<std::int64_t>(ceilPower(threads), fewest)));
   }
 
   /// Puts short rows side by side, and gives a thread several of the shortest.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <boost/hana/adapt_struct.hpp>
 #include <ostream>
 #include <unordered_set>
@@ -17,6 +16,7 @@
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
+#include "sinter/support/integers.hpp"
 #include "sinter/support/text.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::OuterPersistentParams, vectorWidth, reducedThreads, keptThreads,
@@ -111,19 +111,18 @@ SINTER_DECL std::optional<OuterPersistentParams> fit(const Residence& residence,
     constexpr int largest = 1 << 20;
     return static_cast<int>(sizeClass(facts, count, largest));
   };
-  const auto roundedUp = [](int n) { return static_cast<int>(std::bit_ceil(unsigned(n))); };
   OuterPersistentParams params{.vectorWidth = space.widestVector(aims.partialWords)};
   const int columns = classOf(ceilDiv(space.keptCount, params.vectorWidth));
   const int rows = classOf(space.reducedCount);
   const int laneBytes = std::min(16, params.vectorWidth * space.loadedBytes());
   constexpr int mostAcross = 32;
   params.keptThreads =
-      std::min({roundedUp(columns), roundedUp(aims.tileBytes / laneBytes), mostAcross});
+      std::min({ceilPower(columns), ceilPower(aims.tileBytes / laneBytes), mostAcross});
   params.reducedThreads = std::min(aims.threads / params.keptThreads,
-                                   roundedUp((rows + aims.unroll - 1) / aims.unroll));
+                                   ceilPower((rows + aims.unroll - 1) / aims.unroll));
   constexpr int fewestThreads = 128;
   params.keptThreads = std::min(
-      roundedUp(columns), std::max(params.keptThreads, fewestThreads / params.reducedThreads));
+      ceilPower(columns), std::max(params.keptThreads, fewestThreads / params.reducedThreads));
   const int tiles = (columns + params.keptThreads - 1) / params.keptThreads;
 
   constexpr int reserve = 1024;  // for alignment
@@ -132,7 +131,7 @@ SINTER_DECL std::optional<OuterPersistentParams> fit(const Residence& residence,
   constexpr int mostUnrolled = 2048;  // operations in one step
   const int affordable = mostUnrolled / (params.vectorWidth * length(space.problem.tensors));
   params.unroll =
-      std::clamp(std::min(affordable, roundedUp(rows) / params.reducedThreads), 1, aims.unroll);
+      std::clamp(std::min(affordable, ceilPower(rows) / params.reducedThreads), 1, aims.unroll);
   for (; params.unroll > 0; params.unroll /= 2) {
     const int step = params.reducedThreads * params.unroll;
     // Meeting other blocks costs more than a few more steps.

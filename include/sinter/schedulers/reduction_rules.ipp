@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <span>
 
 #include "sinter/kernel/hardware.hpp"
@@ -10,6 +9,7 @@
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.hpp"
+#include "sinter/support/integers.hpp"
 
 namespace sinter::detail {
 namespace reduction_rules {
@@ -36,14 +36,6 @@ struct Aims {
   Count march = 16;           // steps of a stencil along its outermost axis
 };
 
-SINTER_DECL Count roundedUp(Count count) {
-  return static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Count>(count, 1))));
-}
-SINTER_DECL Count roundedDown(Count count) {
-  return static_cast<Count>(std::bit_floor(static_cast<std::uint64_t>(std::max<Count>(count, 1))));
-}
-SINTER_DECL Count over(Count a, Count b) { return (a + b - 1) / b; }
-
 class Chooser {
  public:
   Chooser(const ReductionSpace& space, const Aims& aims)
@@ -60,8 +52,8 @@ class Chooser {
     const Count mostLoads = space.inner && space.partialWords > 1
                                 ? std::min<Count>(16, mostShortElements / width_)
                                 : 16;
-    depth_ = roundedDown(std::min({aims.bytesInFlight / vectorBytes_, mostLoads,
-                                   mostUnrolled / (width_ * length(space.problem.tensors))}));
+    depth_ = floorPower(std::min({aims.bytesInFlight / vectorBytes_, mostLoads,
+                                  mostUnrolled / (width_ * length(space.problem.tensors))}));
   }
 
   ReductionParams run() {
@@ -70,9 +62,9 @@ class Chooser {
     } else {
       chooseOuterThreads();
     }
-    const Count steps = over(reduced_, reducedThreads_ * depth_);
-    const Count unroll = over(reduced_, reducedThreads_ * steps);
-    const Count tiles = over(kept_, keptThreads_);
+    const Count steps = dividedUp(reduced_, reducedThreads_ * depth_);
+    const Count unroll = dividedUp(reduced_, reducedThreads_ * steps);
+    const Count tiles = dividedUp(kept_, keptThreads_);
     const Count threads = reducedThreads_ * keptThreads_;
     const Count blocks =
         steps > fewSteps ? std::clamp<Count>(machine_ / (threads * tiles), 1, steps) : 1;
@@ -101,7 +93,7 @@ class Chooser {
     if (tiles < fewest) return 1;
     const Count steps =
         sizeClass(problem.facts, problem.extents[space_.reduced[0]], largest) / depth_;
-    return roundedDown(std::min({aims_.march, steps / fewest, tiles * steps / blocks / fewest}));
+    return floorPower(std::min({aims_.march, steps / fewest, tiles * steps / blocks / fewest}));
   }
 
   Count aimedThreads(Count usual) const { return aims_.threads > 0 ? aims_.threads : usual; }
@@ -111,7 +103,7 @@ class Chooser {
   Count residentBlocks(Count threads) const {
     const bool fits = length(space_.problem.tensors) <= fewTensors && wordsPerVector() <= 16 &&
                       threads >= 2 * warp;
-    return fits ? machine_ / sms_ / roundedUp(threads) : 0;
+    return fits ? machine_ / sms_ / ceilPower(threads) : 0;
   }
 
   Count wordsPerVector() const { return space_.partialWords * (space_.inner ? 1 : width_); }
@@ -120,17 +112,17 @@ class Chooser {
     const Count usual = aimedThreads(256);
     // A row's threads cover a cache line if they can. Past one warp they need a barrier, so each
     // then takes more than one step.
-    const Count line = vectorBytes_ >= 16 ? std::min(roundedDown(reduced_), lineBytes / 16) : 1;
-    const Count enough = roundedUp(over(reduced_, depth_));
+    const Count line = vectorBytes_ >= 16 ? std::min(floorPower(reduced_), lineBytes / 16) : 1;
+    const Count enough = ceilPower(dividedUp(reduced_, depth_));
     reducedThreads_ = std::min(usual, enough > warp ? enough / 2 : std::max(enough, line));
     // Few rows get more threads each, which is cheaper than more blocks.
     const Count most = aimedThreads(enough > 1024 * fewSteps ? 512 : 1024);
     while (reducedThreads_ < std::min(most, enough) && 2 * kept_ * reducedThreads_ <= machine_) {
       reducedThreads_ *= 2;
     }
-    const Count spread = std::max(roundedDown(kept_ / (2 * sms_)), warp / reducedThreads_);
+    const Count spread = std::max(floorPower(kept_ / (2 * sms_)), warp / reducedThreads_);
     keptThreads_ =
-        std::max<Count>(1, std::min({usual / reducedThreads_, spread, roundedUp(kept_)}));
+        std::max<Count>(1, std::min({usual / reducedThreads_, spread, ceilPower(kept_)}));
   }
 
   void chooseOuterThreads() {
@@ -138,12 +130,12 @@ class Chooser {
     const Count laneBytes = std::min<Count>(vectorBytes_, 16);
     // The block that finishes a tile reads this many words from each of the others.
     constexpr Count mostWords = 256;
-    const Count across = roundedDown(
+    const Count across = floorPower(
         std::min({aims_.tileBytes / laneBytes, Count{2} * warp, mostWords / wordsPerVector()}));
     keptThreads_ = std::min({kept_, across, usual});
-    const Count wanted = roundedUp(over(4 * machine_, kept_));
-    reducedThreads_ =
-        std::min({roundedDown(usual / keptThreads_), wanted, roundedUp(over(reduced_, depth_))});
+    const Count wanted = ceilPower(dividedUp(4 * machine_, kept_));
+    reducedThreads_ = std::min(
+        {floorPower(usual / keptThreads_), wanted, ceilPower(dividedUp(reduced_, depth_))});
     constexpr Count fewestThreads = 128;
     keptThreads_ = std::min(kept_, std::max(keptThreads_, fewestThreads / reducedThreads_));
     if (aims_.threads == 0 && reducedThreads_ * keptThreads_ == usual) avoidSharing(laneBytes);
@@ -170,7 +162,7 @@ class Chooser {
   /// Short reductions reach the bytes in flight by taking several results in each thread.
   Count keptUnroll(Count unroll) const {
     constexpr Count mostWords = 32;
-    return roundedDown(std::min(
+    return floorPower(std::min(
         {depth_ / unroll, kept_ * reducedThreads_ / (2 * machine_), mostWords / wordsPerVector()}));
   }
 

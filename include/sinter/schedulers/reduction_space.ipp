@@ -6,6 +6,7 @@
 #include "sinter/kernel/hardware.hpp"
 #include "sinter/schedulers/reduction_space.hpp"
 #include "sinter/schedulers/routines.hpp"
+#include "sinter/schedulers/row_passes.hpp"
 
 namespace sinter::detail {
 namespace reduction_space {
@@ -72,12 +73,7 @@ SINTER_DECL ReductionSpace::ReductionSpace(const Problem& problem) : problem(pro
 }
 
 SINTER_DECL bool ReductionSpace::varies(TensorId tensor) const {
-  const std::vector<int>& axes = problem.axesOf(tensor);
-  for (int place = 0; place < length(axes); ++place) {
-    const Axis& axis = problem.graph[problem.graph[tensor].logical[place]];
-    if (axis.kind == AxisKind::Iteration && contains(reduced, axes[place])) return true;
-  }
-  return false;
+  return countAxes(problem, tensor, reduced) > 0;
 }
 
 SINTER_DECL int ReductionSpace::widestVector(int words) const {

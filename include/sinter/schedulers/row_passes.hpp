@@ -10,6 +10,7 @@
 #include "sinter/dsl/fusion.hpp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/schedulers/scheduler.hpp"
+#include "sinter/support/integers.hpp"
 
 namespace sinter::detail {
 
@@ -94,9 +95,5 @@ Axes serialReductionAxes(const TensorView& tensor);
 
 /// Throws the ScheduleError for parameters that `refusal` finds fault with.
 void requireLegal(const Refusal& refusal, std::string_view scheduler, Location where);
-
-constexpr std::int64_t dividedUp(std::int64_t count, std::int64_t size) {
-  return (count + size - 1) / size;
-}
 
 }  // namespace sinter::detail

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "sinter/kernel/hardware.hpp"
 #include "sinter/segment/arena.hpp"
 #include "sinter/segment/survey.hpp"
 #include "sinter/support/text.hpp"
@@ -11,7 +12,6 @@
 namespace sinter::detail {
 namespace arena {
 
-inline constexpr int alignment = 256;
 /// A slot's size is the largest of this many expressions at most, which each call evaluates.
 inline constexpr int mostSizes = 8;
 
@@ -75,7 +75,7 @@ SINTER_DECL void planArena(Program& program, const Storages& storages) {
     for (const Expr& other : slot.sizes) size = maxOf(size, other);
     slot.offset = next;
     program.arenaBytes = next + size;
-    next = next + roundUp(size, arena::alignment);
+    next = next + roundUp(size, workAlignment);
   }
   for (int number = 0; number < length(lives); ++number) {
     program.intermediates[number].offset = slots[slotOf[number]].offset;

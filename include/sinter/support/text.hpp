@@ -17,6 +17,9 @@ void appendText(std::string& text, Integer piece) {
 /// The shortest digits that read back as the same value, whatever the locale.
 void appendText(std::string& text, double piece);
 
+/// With so many digits after the point, whatever the locale.
+std::string fixedPoint(double value, int decimals);
+
 /// Strings, characters and numbers, one after another.
 template <class... Pieces>
 std::string concat(const Pieces&... pieces) {

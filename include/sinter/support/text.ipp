@@ -13,4 +13,11 @@ SINTER_DECL void appendText(std::string& text, double piece) {
   text.append(digits.data(), end);
 }
 
+SINTER_DECL std::string fixedPoint(double value, int decimals) {
+  std::array<char, 400> digits{};
+  char* const end = digits.data() + digits.size();
+  return {digits.data(),
+          std::to_chars(digits.data(), end, value, std::chars_format::fixed, decimals).ptr};
+}
+
 }  // namespace sinter::detail

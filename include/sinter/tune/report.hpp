@@ -7,8 +7,6 @@
 
 namespace sinter::detail::tuning {
 
-/// With two decimals, whatever the locale.
-std::string hundredths(double value);
 /// Such as "timed out".
 std::string_view nameOf(CandidateReport::Fate fate);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <ostream>
 
 #include "sinter/support/text.hpp"
@@ -11,13 +10,6 @@
 
 namespace sinter {
 namespace detail::tuning {
-
-SINTER_DECL std::string hundredths(double value) {
-  std::array<char, 320> digits{};
-  char* const last = digits.data() + digits.size();
-  return {digits.data(),
-          std::to_chars(digits.data(), last, value, std::chars_format::fixed, 2).ptr};
-}
 
 SINTER_DECL std::string_view nameOf(CandidateReport::Fate fate) {
   constexpr std::array<std::string_view, 8> names = {"measured",       "duplicate", "cannot launch",
@@ -30,7 +22,7 @@ SINTER_DECL std::string_view nameOf(CandidateReport::Fate fate) {
 SINTER_DECL std::string describe(const CandidateReport& candidate, bool chosen) {
   constexpr std::size_t width = 15;
   const std::string outcome = candidate.fate == CandidateReport::Fate::Measured
-                                  ? hundredths(candidate.microseconds) + " us"
+                                  ? fixedPoint(candidate.microseconds, 2) + " us"
                                   : std::string(nameOf(candidate.fate));
   std::string text =
       concat(chosen ? '*' : ' ', std::string(width - std::min(width, outcome.size()), ' '), outcome,
@@ -48,7 +40,7 @@ SINTER_DECL std::string describe(const CandidateReport& candidate, bool chosen) 
 SINTER_DECL std::string toString(const TuningReport& report) {
   using detail::concat;
   std::string text =
-      concat("tuned in ", detail::tuning::hundredths(report.seconds), " s: ", report.compilations,
+      concat("tuned in ", detail::fixedPoint(report.seconds, 2), " s: ", report.compilations,
              " compiled, ", report.measurements, " measured");
   if (report.inProcess) text += " in process";
   if (report.workers > 0) {

@@ -74,8 +74,8 @@ SINTER_DECL std::string lineOf(const Winner& winner) {
                                            key.release,
                                            key.digest,
                                            winner.parameters,
-                                           hundredths(winner.microseconds),
-                                           hundredths(winner.heuristicMicroseconds)};
+                                           fixedPoint(winner.microseconds, 2),
+                                           fixedPoint(winner.heuristicMicroseconds, 2)};
   return join(fields, " | ", escaped);
 }
 
