@@ -104,3 +104,32 @@ TEST_CASE("child: makes ranges", "[.]") {
   CHECK(std::string(mock().lastRange) == "sinter: y %s");
   CHECK((mock().ranges == 4 && mock().openRanges == 0));
 }
+
+TEST_CASE("a user's kernel whose registers or own shared memory forbid its launch stops the call") {
+  const Device device = mockedGpu();
+  const KernelTemplate copy("copy", "@signature { @store(y, @load(x)); }");
+  const auto problem = [&](int threads, int sharedBytes) {
+    Fusion fusion;
+    const TensorView x = fusion.input("x", DataType::Float32, {dynamic});
+    fusion.output(call(copy, {.inputs = {{"x", sum(x)}},
+                              .outputs = {{"y", DataType::Float32, {}}},
+                              .block = {threads, 1, 1},
+                              .sharedBytes = sharedBytes})[0]);
+    try {
+      compile(fusion, device)({Tensor::empty(device, DataType::Float32, {100})});
+    } catch (const ArgumentError& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  mock().kernelThreads = 512;
+  mock().kernelSharedBytes = 27 << 10;
+  const std::int64_t launches = mock().launches;
+  CHECK_THAT(problem(513, 0), has("`copy_kernel`") && has("513 threads") && has("allow 512"));
+  CHECK_THAT(problem(1, (200 << 10) + 1), has("`copy_kernel`") && has("besides the 27648"));
+  CHECK(mock().launches == launches);
+  CHECK(problem(512, 200 << 10) == "");
+  CHECK(mock().launches == launches + 2);
+  mock().kernelThreads = 1024;
+  mock().kernelSharedBytes = 0;
+}

@@ -52,6 +52,13 @@ CUresult give(T* result) {
   return ok;
 }
 
+CUresult kernelAttribute(int* value, CUfunction_attribute which) {
+  *value = 0;
+  if (which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = mock.kernelThreads;
+  if (which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) *value = mock.kernelSharedBytes;
+  return ok;
+}
+
 CUresult attribute(int* value, CUdevice_attribute which, int) {
   const std::map<CUdevice_attribute, int> h100 = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, mock.computeCapability / 10},
@@ -136,6 +143,7 @@ void* functionNamed(std::string_view name) {
       {"cuModuleLoadData", address(makeCounted<&MockDriver::modules>)},
       {"cuModuleUnload", address(dropCounted<&MockDriver::modules>)},
       {"cuModuleGetFunction", address(makeHandle)},
+      {"cuFuncGetAttribute", address(kernelAttribute)},
       {"cuLaunchKernelEx", address(launch)},
       {"cuOccupancyMaxActiveBlocksPerMultiprocessor", address(give<int, 16>)},
       {"cuOccupancyMaxActiveClusters", address(give<int, 16>)},

@@ -8,6 +8,7 @@
 struct MockDriver {
   // What it claims.
   std::atomic<int> startStatus = 0, release = 13000, computeCapability = 90;
+  std::atomic<int> kernelThreads = 1024, kernelSharedBytes = 0;  // of each kernel that it loads
   std::atomic<std::int64_t> capacity = std::int64_t{1} << 30;
 
   // What it holds.

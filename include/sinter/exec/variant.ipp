@@ -131,7 +131,10 @@ SINTER_DECL bool Variant::serves(const Bindings& bound, const CallForm& callForm
 SINTER_DECL void Variant::checkLimits(const Slots& slots, const Target& target,
                                       Location where) const {
   for (const Launch& launch : launches) {
-    const std::optional<std::string> refusal = launchRefusal(launch.config(slots), target);
+    const LaunchConfig config = launch.config(slots);
+    std::optional<std::string> refusal = launchRefusal(config, target);
+    // Generated kernels are compiled for their launch. A plan has no modules.
+    if (!refusal && launch.customAt && launch.module) refusal = launch.module->refusal(config);
     if (!refusal) continue;
     if (launch.customAt) {
       fail<ArgumentError>(where,

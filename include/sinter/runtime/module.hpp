@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "sinter/kernel/launch.hpp"
@@ -47,6 +48,10 @@ class Module : public std::enable_shared_from_this<Module> {
   /// The same on a GPU, within a scope.
   void launchIn(const StreamScope& scope, const LaunchConfig& launch, void** arguments) const;
 
+  /// What launchRefusal cannot know: whether the compiled kernel's registers or static shared
+  /// memory forbid the launch. The emulator knows neither.
+  std::optional<std::string> refusal(const LaunchConfig& launch) const;
+
   /// The most blocks of this launch's size, shared memory and cluster size that run at once.
   /// Asks the driver, so keep the answer.
   std::int64_t residentBlocks(const LaunchConfig& launch) const;
@@ -67,7 +72,7 @@ class Module : public std::enable_shared_from_this<Module> {
   std::unique_ptr<emulator::Program> program_;
   ::CUmod_st* module_ = nullptr;
   ::CUfunc_st* function_ = nullptr;
-  int registers_ = 0, localBytes_ = 0, staticSharedBytes_ = 0;
+  int registers_ = 0, localBytes_ = 0, staticSharedBytes_ = 0, mostThreads_ = 0;
   mutable std::atomic<bool> largeShared_ = false, largeClusters_ = false;
 };
 

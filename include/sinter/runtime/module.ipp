@@ -140,6 +140,7 @@ SINTER_DECL void Module::loadOnGpu() {
   registers_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_NUM_REGS);
   localBytes_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
   staticSharedBytes_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  mostThreads_ = modules::attribute(function_, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
 }
 
 // Threads that race here set the same values.
@@ -179,6 +180,21 @@ SINTER_DECL void Module::launchIn(const StreamScope& scope, const LaunchConfig& 
     cuda::failWith(status, concat("launch ", image_->entry, " (", modules::describe(launch), ", ",
                                   registers_, " registers)"));
   }
+}
+
+SINTER_DECL std::optional<std::string> Module::refusal(const LaunchConfig& launch) const {
+  if (program_) return std::nullopt;
+  const std::int64_t threads = launch.block[0] * launch.block[1] * launch.block[2];
+  if (threads > mostThreads_) {
+    return concat("a block needs ", threads, " threads, and its launch bounds and ", registers_,
+                  " registers for each allow ", mostThreads_);
+  }
+  const std::int64_t limit = device_.target().sharedBytesPerBlock;
+  if (launch.sharedBytes + staticSharedBytes_ > limit) {
+    return concat("a block needs ", launch.sharedBytes, " bytes of shared memory besides the ",
+                  staticSharedBytes_, " that it declares, and the limit is ", limit);
+  }
+  return std::nullopt;
 }
 
 SINTER_DECL std::int64_t Module::residentBlocks(const LaunchConfig& launch) const {
