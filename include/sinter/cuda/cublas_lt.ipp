@@ -13,6 +13,7 @@
 
 #include "sinter/cuda/cublas_lt.hpp"
 #include "sinter/cuda/driver.hpp"
+#include "sinter/cuda/nvrtc.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -35,8 +36,10 @@ struct Choice {
 /// Never closed.
 SINTER_DECL void* library() {
   static void* const handle = [] {
-    void* const newest = dlopen("libcublasLt.so.13", RTLD_NOW | RTLD_LOCAL);
-    return newest != nullptr ? newest : dlopen("libcublasLt.so.12", RTLD_NOW | RTLD_LOCAL);
+    // The driver is known to run NVRTC's release, and may not run a later one.
+    const bool isOld = nvrtcRelease() < 13000;
+    void* const own = openCompanion(isOld ? "libcublasLt.so.12" : "libcublasLt.so.13");
+    return own != nullptr ? own : openCompanion(isOld ? "libcublasLt.so.13" : "libcublasLt.so.12");
   }();
   return handle;
 }

@@ -16,11 +16,7 @@ namespace nccl_lookup {
 SINTER_DECL Nccl open(Location where) {
   constexpr std::string_view fix =
       "install NCCL 2.18 or later, and put its folder in LD_LIBRARY_PATH";
-  // The bare name comes first: it finds the copy that an adopted communicator came from.
-  void* library = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    library = dlopen((nvrtcFolder() + "libnccl.so.2").c_str(), RTLD_NOW | RTLD_LOCAL);
-  }
+  void* const library = openCompanion("libnccl.so.2");
   if (library == nullptr) fail<DeviceError>(where, concat("cannot open NCCL: ", dlerror()), fix);
   const auto find = [&](auto& function, const char* name) {
     function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, name));

@@ -12,6 +12,8 @@ int nvrtcRelease();
 
 /// Where the library lies, with a final slash; or nothing.
 std::string nvrtcFolder();
+/// Opens a shared library from the loader's path, or else from that folder. Null if neither has it.
+void* openCompanion(const std::string& name);
 
 /// Every option that compileCubin passes. Capability 90 selects sm_90a.
 std::vector<std::string> compileOptions(int computeCapability);

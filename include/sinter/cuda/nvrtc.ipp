@@ -124,6 +124,13 @@ SINTER_DECL std::string nvrtcFolder() {
   return path.substr(0, path.find_last_of('/') + 1);
 }
 
+SINTER_DECL void* openCompanion(const std::string& name) {
+  // The bare name comes first, since it finds a copy that the program already uses.
+  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library != nullptr) return library;
+  return dlopen((nvrtcFolder() + name).c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
 SINTER_DECL std::vector<std::string> compileOptions(int computeCapability) {
   std::vector<std::string> options = {
       "--gpu-architecture=" + nvrtc::architectureFor(computeCapability), "--std=c++20",
