@@ -318,8 +318,8 @@ def choose(words: list[str]) -> list[Row]:
     chosen: list[Row] = []
     for word in words[len(named_suites) :]:
         exact = [row for row in suite if row.name == word]
-        if not exact and not named_suites:
-            exact = [row for row in PROGRAMS + JOBS + MATMUL if row.name == word]
+        if not named_suites and not any(word in row.name for row in suite):
+            exact = [row for rows in SUITES.values() for row in rows if row.label == word][:1]
         if not exact and ":" in word:
             exact = [custom(word)]
         found = exact or [row for row in suite if word in row.name]

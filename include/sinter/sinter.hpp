@@ -1,4 +1,4 @@
-// The whole of sinter but its test harness, which is <sinter/harness.hpp>.
+// The whole of sinter but <sinter/distributed.hpp>, <sinter/tunable.hpp> and <sinter/harness.hpp>.
 #pragma once
 
 // The warnings that a program asks for are for its own code. This covers what is included below.
