@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "exec/fixtures.hpp"
-#include "sinter/schedulers/trial.hpp"
+#include "support/candidates.hpp"
 #include "tune/fixtures.hpp"
 
 using namespace sinter;
@@ -139,13 +139,15 @@ TEST_CASE("NaN in a maximum or minimum") {
   Values rows(20000);
   for (int element = 0; element < 20000; ++element) rows[element] = element % 5000;
   rows[0] = rows[5000 + 2500] = rows[10000 + 4999] = notANumber;
-  const std::vector<Tensor> outputs =
-      compiled(fusion)({tensorOf({4, 5000}, rows), tensorOf({3}, {notANumber, 1, infinity}),
-                        tensorOf({3}, {1, notANumber, 1})});
-  CHECK(same(valuesOf(outputs[0]), {notANumber, notANumber, notANumber, 4999}));
-  CHECK(same(valuesOf(outputs[1]), {notANumber, notANumber, notANumber, 0}));
-  CHECK(same(valuesOf(outputs[2]), {notANumber, notANumber, infinity}));
-  CHECK(same(valuesOf(outputs[3]), {notANumber, 1, infinity}));
+  underEachCandidate([&] {
+    const std::vector<Tensor> outputs =
+        compiled(fusion)({tensorOf({4, 5000}, rows), tensorOf({3}, {notANumber, 1, infinity}),
+                          tensorOf({3}, {1, notANumber, 1})});
+    CHECK(same(valuesOf(outputs[0]), {notANumber, notANumber, notANumber, 4999}));
+    CHECK(same(valuesOf(outputs[1]), {notANumber, notANumber, notANumber, 0}));
+    CHECK(same(valuesOf(outputs[2]), {notANumber, notANumber, infinity}));
+    CHECK(same(valuesOf(outputs[3]), {notANumber, 1, infinity}));
+  });
 }
 
 TEST_CASE("negative zero as a constant") {
@@ -217,11 +219,13 @@ TEST_CASE("counting and averaging in half precision") {
   fusion.output(mean(x));
   fusion.output(sum(cast(cast(x == max(x), DataType::Float16), f32)));
   fusion.output(sum(fusion.input("y", DataType::BFloat16, {dynamic})));
-  const std::vector<Tensor> outputs = compiled(fusion)(
-      {filled({80000}, 1, DataType::Float16), filled({4096}, 1, DataType::BFloat16)});
-  CHECK(valuesOf(outputs[0]) == Values{1});
-  CHECK(valuesOf(outputs[1]) == Values{80000});
-  CHECK(valuesOf(outputs[2]) == Values{4096});
+  underEachCandidate([&] {
+    const std::vector<Tensor> outputs = compiled(fusion)(
+        {filled({80000}, 1, DataType::Float16), filled({4096}, 1, DataType::BFloat16)});
+    CHECK(valuesOf(outputs[0]) == Values{1});
+    CHECK(valuesOf(outputs[1]) == Values{80000});
+    CHECK(valuesOf(outputs[2]) == Values{4096});
+  });
 }
 
 TEST_CASE("a large mean with a small spread") {
@@ -307,6 +311,13 @@ TEST_CASE("dropout followed by a broadcast") {
   CHECK(valuesOf(run({ones, matrix, 0.5, 8})[1]) != mask);
   CHECK(valuesOf(run({ones, matrix, 0, 7})[1]) == Values(512, 1));
   CHECK(valuesOf(run({ones, matrix, 1, 7})[1]) == Values(512, 0));
+
+  underEachCandidate([&] {
+    const std::vector<Tensor> again = compiled(fusion)({ones, matrix, 0.5, 7});
+    for (int output = 0; output < 3; ++output) {
+      CHECK((valuesOf(again[output]) == valuesOf(outputs[output])));
+    }
+  });
 
   Fusion byHand;
   byHand.output(dropout(byHand.input("x", f32, {dynamic}), 0.5, 7));

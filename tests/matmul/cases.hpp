@@ -1,13 +1,12 @@
 // What the tests of products share.
 #pragma once
 
-#include <cstdlib>
 #include <cstring>
 #include <future>
 #include <limits>
 
 #include "operations/host_values.hpp"
-#include "sinter/schedulers/trial.hpp"
+#include "support/candidates.hpp"
 #include "support/fusion_case.hpp"
 
 namespace sinter::test {
@@ -19,11 +18,6 @@ inline constexpr DataType e4m3 = DataType::Float8E4M3;
 using X = const TensorView&;
 using Reals = std::vector<double>;
 
-/// The emulator takes a second to build a kernel, so it meets a sample of the cases unless
-/// SINTER_THOROUGH is set.
-inline bool isThorough() {
-  return !Device::preferred().isEmulator() || std::getenv("SINTER_THOROUGH") != nullptr;
-}
 template <class T>
 std::vector<T> some(std::vector<T> always, const std::vector<T>& ifThorough) {
   if (isThorough()) always.insert(always.end(), ifThorough.begin(), ifThorough.end());
@@ -108,7 +102,7 @@ inline void checkEveryCandidate(const FusionCase& product) {
     count = std::max(count, trial.listed());
   }
   std::vector<std::future<std::string>> faults;
-  for (int place = 0; place < count; place += isThorough() ? 1 : 1 + count / 3) {
+  for (int place = 0; place < count; place += candidateStep(count)) {
     faults.push_back(std::async(device.isEmulator() ? std::launch::deferred : std::launch::async,
                                 attempt, place));
   }

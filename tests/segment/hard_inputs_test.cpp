@@ -1,6 +1,7 @@
 // Views that fusion compilers get wrong, and one executable through calls that differ in them.
 #include <cmath>
 
+#include "support/candidates.hpp"
 #include "support/fusion_case.hpp"
 
 namespace sinter::test::hard_inputs {
@@ -49,12 +50,14 @@ TEST_CASE("one tensor is sliced at two offsets") {
   const TensorView aligned = slice(x, 0, 4, 4100);
   const TensorView shifted = slice(x, 0, 1, 4097);
   fusion.output(swapped ? shifted + aligned : aligned + shifted);
-  const Executable run = compiled(fusion);
-  for (const int offset : {0, 1}) {
-    const Tensor memory = tensorOf({4105}, tabulate(4105, [&](int i) { return i - offset; }));
-    CHECK(results(run, {memory.asStrided({4104}, {1}, offset)}, {{4096}})[0] ==
-          tabulate(4096, [](int i) { return 2 * i + 5; }));
-  }
+  underEachCandidate([&] {
+    const Executable run = compiled(fusion);
+    for (const int offset : {0, 1}) {
+      const Tensor memory = tensorOf({4105}, tabulate(4105, [&](int i) { return i - offset; }));
+      CHECK(results(run, {memory.asStrided({4104}, {1}, offset)}, {{4096}})[0] ==
+            tabulate(4096, [](int i) { return 2 * i + 5; }));
+    }
+  });
 }
 
 TEST_CASE("operands and outputs have different innermost axes") {
@@ -67,16 +70,18 @@ TEST_CASE("operands and outputs have different innermost axes") {
   constexpr int plane = 256 * 64;
   const Values columns = tabulate(plane, [](int k) { return 64 * (k % 256) + k / 256; });
   const Values heads = tabulate(8 * plane, [](int k) { return k / 64 % 8 + 1; });
-  const std::vector<Tensor> outputs =
-      compiled(fusion)({tensorOf({plane}, columns).asStrided({256, 64}, {1, 256}),
-                        tensorOf({8 * plane}, heads).asStrided({8, 256, 64}, {64, 512, 1})});
-  CHECK(outputs[0].sizes() == Shape{1, 256, 64});
-  CHECK(outputs[0].strides()[1] == 64);
-  CHECK(outputs[1].sizes() == Shape{8, 256, 64});
-  // In parentheses, so that Catch2 does not print them.
-  CHECK((outputs[0].toHost<double>() == tabulate(plane, [](int k) { return k; })));
-  CHECK((outputs[1].toHost<double>() ==
-         tabulate(8 * plane, [](int k) { return (k / plane + 1) * (k % plane); })));
+  underEachCandidate([&] {
+    const std::vector<Tensor> outputs =
+        compiled(fusion)({tensorOf({plane}, columns).asStrided({256, 64}, {1, 256}),
+                          tensorOf({8 * plane}, heads).asStrided({8, 256, 64}, {64, 512, 1})});
+    CHECK(outputs[0].sizes() == Shape{1, 256, 64});
+    CHECK(outputs[0].strides()[1] == 64);
+    CHECK(outputs[1].sizes() == Shape{8, 256, 64});
+    // In parentheses, so that Catch2 does not print them.
+    CHECK((outputs[0].toHost<double>() == tabulate(plane, [](int k) { return k; })));
+    CHECK((outputs[1].toHost<double>() ==
+           tabulate(8 * plane, [&](int k) { return (k / plane + 1) * (k % plane); })));
+  });
 }
 
 TEST_CASE("an axis of size 1 is both padded and broadcast") {
@@ -100,8 +105,10 @@ TEST_CASE("a reshape mixes an expanded axis with real ones") {
   fusion.output(y);
   fusion.output(sum(y, {1}));
   fusion.output(sum(y, {0}));
-  CHECK(results(compiled(fusion), {tensorOf({2, 2}, {1, 2, 3, 4})}, {{3, 4}, {3}, {4}}) ==
-        std::vector<Values>{{1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4}, {5, 10, 15}, {6, 7, 8, 9}});
+  underEachCandidate([&] {
+    CHECK(results(compiled(fusion), {tensorOf({2, 2}, {1, 2, 3, 4})}, {{3, 4}, {3}, {4}}) ==
+          std::vector<Values>{{1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4}, {5, 10, 15}, {6, 7, 8, 9}});
+  });
 }
 
 TEST_CASE("padding applies at its own place among the operations") {
@@ -207,7 +214,7 @@ TEST_CASE("running statistics are updated, in either order of axes") {
     return std::vector<Argument>{strided({2, 8, 4, 4}, strides), strided({8}, {1}),
                                  strided({8}, {1}, 1), strided({8}, {2})};
   };
-  checkInTurn(fusion, {call({128, 16, 4, 1}), call({128, 1, 32, 8})});
+  underEachCandidate([&] { checkInTurn(fusion, {call({128, 16, 4, 1}), call({128, 1, 32, 8})}); });
 }
 
 }  // namespace sinter::test::hard_inputs
