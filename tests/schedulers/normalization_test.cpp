@@ -161,6 +161,14 @@ TEST_CASE("a row's size decides where it is kept", "[normalization]") {
   CHECK_THAT(many.fusion, CompilesWithNvrtc(many.specs()));
 }
 
+TEST_CASE("a few short rows stay in registers, whatever their vectors", "[normalization]") {
+  for (const std::int64_t width : {2052, 2056, 3084, 3088, 4096}) {
+    CAPTURE(width);
+    const RowCase rows(layerNormRows, {8, width});
+    CHECK_FALSE(innerPersistentParams(rows.fusion, rows.specs(), Target::h100()).inShared);
+  }
+}
+
 TEST_CASE("every candidate of the inner persistent scheduler has a plan", "[normalization]") {
   const std::int64_t width = GENERATE(17, 768, 50257);
   const RowCase rows(layerNormRows, {4096, width});

@@ -263,7 +263,8 @@ class Chooser {
   Params forLatency() const {
     const int cluster = rowBytes_ <= registerRowBytes ? 1 : clusterFor(registerRowBytes / 2);
     // On a row of this size, four warps meet sooner than eight by more than they lose on loads.
-    const bool isShort = !isNarrow() && 2 * rowBytes_ <= registerRowBytes && length_ > 2048;
+    const bool isShort =
+        width_ >= 8 && !isNarrow() && 2 * rowBytes_ <= registerRowBytes && length_ > 2048;
     Params params = inRegisters(isShort ? stepsInRegisters() : std::max(16 / width_, 1), cluster);
     if (!isKnown() || stepsOf(rows_, params) > stepsInRegisters() ||
         params.threads > mostThreads / 2) {
