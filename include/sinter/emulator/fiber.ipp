@@ -10,11 +10,9 @@
 
 // Present only in a program built with AddressSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" {
-[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
-[[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
-[[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
-}
+extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+extern "C" [[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
+extern "C" [[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace sinter::detail::emulator::fiber {
