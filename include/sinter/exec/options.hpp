@@ -9,6 +9,7 @@
 #include "sinter/dsl/fusion.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/runtime/argument.hpp"
+#include "sinter/schedulers/edits.hpp"
 #include "sinter/tune/options.hpp"
 
 namespace sinter {
@@ -42,6 +43,7 @@ struct CompileOptions {
   /// Tried in order before the automatic path. A fusion scheduled by hand is not offered to them.
   std::vector<CustomScheduler> schedulers = {};
   TuningOptions tuningOptions = {};
+  ParamsEdits edits = {};
 };
 
 }  // namespace sinter

@@ -168,7 +168,7 @@ SINTER_DECL PlannedCall planCall(const Fusion& fusion, const Interface& interfac
   }
 
   unifyExtents(*graph, form.outputsGiven, facts);
-  planned.program = planProgram(*graph, form, facts, target);
+  planned.program = planProgram(*graph, form, facts, target, options.edits);
   for (ProgramKernel& kernel : planned.program.kernels) {
     if (taken && kernel.scheduler == "manual") kernel.scheduler = taken->scheduler;
     planned.sources.push_back(sourceOf(kernel));

@@ -117,8 +117,9 @@ SINTER_DECL void pose(Graph& graph, const std::vector<ArgumentSpec>& arguments,
   Problem problem(graph, facts, target);
   problem.isUsersOwn = true;
   if (const Refusal refusal = problem.misfit ? problem.misfit : scheduler.refusal(problem)) {
-    fail<ScheduleError>(where, subject + *refusal,
-                        "leave the fusion unscheduled, and `compile` will cut it into kernels");
+    fail<ScheduleError>(
+        where, subject + *refusal,
+        "leave the fusion to `compile`, and edit parameters in CompileOptions::edits");
   }
   use(problem);
 }

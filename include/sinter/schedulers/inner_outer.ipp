@@ -14,9 +14,9 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/kernel/hardware.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/inner_outer_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
-#include "sinter/schedulers/trial.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::InnerOuterParams, vectorWidth, threads, rowsPerBlock, rowsPerThread,
                         blocks, stages);
@@ -208,11 +208,18 @@ class Builder {
   std::unordered_set<TensorId> last_;  // the columns' reductions, and all between them and memory
 };
 
+SINTER_DECL void apply(Fusion& fusion, const RowPasses& rows, const InnerOuterParams& params,
+                       Location where = {}) {
+  requireLegal(checkInnerOuter(rows, params), "innerOuter", where);
+  Builder(fusion, rows, params).run();
+}
+
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const RowPasses rows(problem);
   const InnerOuterParams params =
-      Trial::pick(chooseInnerOuter(rows), [&] { return listInnerOuter(rows); });
-  Builder(fusion, rows, params).run();
+      finalParams(problem, &ParamsEdits::innerOuter, chooseInnerOuter(rows),
+                  [&] { return listInnerOuter(rows); });
+  apply(fusion, rows, params);
   return toString(params);
 }
 
@@ -261,9 +268,7 @@ SINTER_DECL void scheduleInnerOuter(Fusion& fusion, const std::vector<ArgumentSp
   using namespace detail;
   scheduleInPlace(fusion, arguments, target, innerOuterScheduler(), where,
                   [&](const Problem& problem) {
-                    const RowPasses rows(problem);
-                    requireLegal(checkInnerOuter(rows, params), "innerOuter", where);
-                    inner_outer::Builder(fusion, rows, params).run();
+                    inner_outer::apply(fusion, RowPasses(problem), params, where);
                   });
 }
 

@@ -13,9 +13,9 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/kernel/hardware.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/inner_persistent_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
-#include "sinter/schedulers/trial.hpp"
 
 BOOST_HANA_ADAPT_STRUCT(sinter::InnerPersistentParams, inShared, vectorWidth, threads, rowsPerBlock,
                         rowsPerThread, clusterSize, unroll, staged, bulk, preload, residentBlocks);
@@ -234,11 +234,18 @@ class Builder {
   std::unordered_map<TensorView, int> readWidths_;  // of the tiles in shared memory
 };
 
+SINTER_DECL void apply(Fusion& fusion, const RowPasses& rows, const InnerPersistentParams& params,
+                       Location where = {}) {
+  requireLegal(checkInnerPersistent(rows, params), "innerPersistent", where);
+  Builder(fusion, rows, params).run();
+}
+
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const RowPasses rows(problem);
   const InnerPersistentParams params =
-      Trial::pick(chooseInnerPersistent(rows), [&] { return listInnerPersistent(rows); });
-  Builder(fusion, rows, params).run();
+      finalParams(problem, &ParamsEdits::innerPersistent, chooseInnerPersistent(rows),
+                  [&] { return listInnerPersistent(rows); });
+  apply(fusion, rows, params);
   return toString(params);
 }
 
@@ -288,9 +295,7 @@ SINTER_DECL void scheduleInnerPersistent(Fusion& fusion, const std::vector<Argum
   using namespace detail;
   scheduleInPlace(fusion, arguments, target, innerPersistentScheduler(), where,
                   [&](const Problem& problem) {
-                    const RowPasses rows(problem);
-                    requireLegal(checkInnerPersistent(rows, params), "innerPersistent", where);
-                    inner_persistent::Builder(fusion, rows, params).run();
+                    inner_persistent::apply(fusion, RowPasses(problem), params, where);
                   });
 }
 

@@ -10,11 +10,11 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/kernel/collective.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/outer_persistent.hpp"
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.ipp"
-#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/integers.hpp"
 #include "sinter/support/text.hpp"
@@ -224,10 +224,7 @@ SINTER_DECL void apply(Fusion& fusion, const Residence& residence,
                                   .keptThreads = params.keptThreads,
                                   .reducedUnroll = params.unroll,
                                   .blocks = params.blocks};
-  if (const Refusal refusal = checkTiling(tiling, residence.space)) {
-    fail<ScheduleError>(where, concat("the outer persistent parameters are illegal: ", *refusal),
-                        "start from what outerPersistentParams returns");
-  }
+  requireLegal(checkTiling(tiling, residence.space), "outerPersistent", where);
   Movers movers = cacheInputsAndOutputs(fusion, residence.space.problem);
   holdInShared(fusion, residence, movers);
   tileReductions(fusion, residence.space, tiling, movers);
@@ -235,8 +232,9 @@ SINTER_DECL void apply(Fusion& fusion, const Residence& residence,
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const Residence residence(problem);
-  const OuterPersistentParams params = Trial::pick(
-      choose(residence).value_or(OuterPersistentParams{}), [&] { return list(residence); });
+  const OuterPersistentParams params = finalParams(
+      problem, &ParamsEdits::outerPersistent, choose(residence).value_or(OuterPersistentParams{}),
+      [&] { return list(residence); });
   apply(fusion, residence, params);
   return toString(params);
 }

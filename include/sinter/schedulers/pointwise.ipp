@@ -11,10 +11,10 @@
 
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/pointwise_rules.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
-#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -137,10 +137,7 @@ SINTER_DECL void scheduleOneElement(Fusion& fusion, const Problem& problem) {
 
 SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const PointwiseParams& params,
                        Location where = {}) {
-  if (const Refusal refusal = checkParams(params, problem.rank())) {
-    fail<ScheduleError>(where, concat("the pointwise parameters are illegal: ", *refusal),
-                        "start from what pointwiseParams returns");
-  }
+  requireLegal(checkParams(params, problem.rank()), "pointwise", where);
   const std::vector<int> order = memoryOrder(problem);
   Movers cached = cacheInputsAndOutputs(fusion, problem);
   if (problem.rank() == 0) return scheduleOneElement(fusion, problem);
@@ -168,7 +165,8 @@ SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const PointwisePa
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const PointwiseParams params =
-      Trial::pick(choosePointwise(problem), [&] { return listPointwise(problem); });
+      finalParams(problem, &ParamsEdits::pointwise, choosePointwise(problem),
+                  [&] { return listPointwise(problem); });
   apply(fusion, problem, params);
   return toString(params);
 }

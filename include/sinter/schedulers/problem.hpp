@@ -13,6 +13,8 @@
 
 namespace sinter::detail {
 
+struct Editing;
+
 /// One way in which a kernel reads or writes global memory, over the axes of the iteration space.
 struct MemoryAccess {
   TensorId tensor = {};  // the input or output
@@ -64,8 +66,9 @@ class Problem {
   std::vector<OpId> reductions;  // producers first
   /// For each set of connected tensors, one with the most axes: an output, if any has as many.
   std::vector<TensorId> references;
-  bool sharesLaunch = false;  // whether it will run side by side with others
-  bool isUsersOwn = false;    // as opposed to canonical
+  bool sharesLaunch = false;   // whether it will run side by side with others
+  bool isUsersOwn = false;     // as opposed to canonical
+  Editing* editing = nullptr;  // null where it is the user's own
 
   int rank() const { return length(extents); }
   Expr elements() const { return productOf(extents); }

@@ -3,10 +3,10 @@
 #include <boost/hana/adapt_struct.hpp>
 #include <ostream>
 
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/reduction_tiling.hpp"
 #include "sinter/schedulers/reflection.ipp"
-#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -19,17 +19,15 @@ namespace reduction_schedule {
 
 SINTER_DECL void apply(Fusion& fusion, const ReductionSpace& space, const ReductionParams& params,
                        Location where = {}) {
-  if (const Refusal refusal = checkTiling(params, space)) {
-    fail<ScheduleError>(where, concat("the reduction parameters are illegal: ", *refusal),
-                        "start from what reductionParams returns");
-  }
+  requireLegal(checkTiling(params, space), "reduction", where);
   tileReductions(fusion, space, params, cacheInputsAndOutputs(fusion, space.problem));
 }
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
   const ReductionSpace space(problem);
   const ReductionParams params =
-      Trial::pick(chooseReduction(space), [&] { return listReduction(space); });
+      finalParams(problem, &ParamsEdits::reduction, chooseReduction(space),
+                  [&] { return listReduction(space); });
   apply(fusion, space, params);
   return toString(params);
 }

@@ -93,7 +93,4 @@ const MemoryAccess* accessOf(const Problem& staged, TensorId tensor);
 /// The places of the tensor's reduction axes that are bound to neither threads nor blocks.
 Axes serialReductionAxes(const TensorView& tensor);
 
-/// Throws the ScheduleError for parameters that `refusal` finds fault with.
-void requireLegal(const Refusal& refusal, std::string_view scheduler, Location where);
-
 }  // namespace sinter::detail

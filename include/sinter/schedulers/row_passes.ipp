@@ -370,10 +370,4 @@ SINTER_DECL Axes serialReductionAxes(const TensorView& tensor) {
   return axes;
 }
 
-SINTER_DECL void requireLegal(const Refusal& refusal, std::string_view scheduler, Location where) {
-  if (!refusal) return;
-  fail<ScheduleError>(where, concat("the ", scheduler, " parameters are illegal: ", *refusal),
-                      concat("start from what ", scheduler, "Params returns"));
-}
-
 }  // namespace sinter::detail

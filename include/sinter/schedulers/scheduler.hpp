@@ -43,6 +43,9 @@ const std::vector<Scheduler>& schedulers();
 /// The first that accepts; else null, with each one's reason added to `reasons` if that is given.
 const Scheduler* findScheduler(const Problem& problem, std::string* reasons = nullptr);
 
+/// Throws the ScheduleError for parameters that `refusal` finds fault with.
+void requireLegal(const Refusal& refusal, std::string_view scheduler, Location where);
+
 // ---- The bodies of the public calls, such as schedulePointwise and pointwiseParams. ----
 
 /// Shows `use` the problem that a copy of a user's fusion poses for such arguments. Throws

@@ -7,6 +7,7 @@
 #include "sinter/schedulers/reduction_rules.hpp"
 #include "sinter/schedulers/scheduler.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
+#include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
 namespace sinter::detail {
@@ -32,6 +33,12 @@ SINTER_DECL const Scheduler* findScheduler(const Problem& problem, std::string* 
     *reasons += concat(reasons->empty() ? "" : "; ", scheduler.name, ": ", *refusal);
   }
   return nullptr;
+}
+
+SINTER_DECL void requireLegal(const Refusal& refusal, std::string_view scheduler, Location where) {
+  if (!refusal) return;
+  fail<ScheduleError>(where, concat("the ", scheduler, " parameters are illegal: ", *refusal),
+                      "start from the scheduler's own choice, which a plan prints");
 }
 
 }  // namespace sinter::detail

@@ -15,10 +15,10 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/dsl/propagation.hpp"
 #include "sinter/kernel/hardware.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/reflection.ipp"
 #include "sinter/schedulers/routines.hpp"
 #include "sinter/schedulers/transpose_rules.hpp"
-#include "sinter/schedulers/trial.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -168,17 +168,14 @@ SINTER_DECL TileAxes axesOf(const Problem& problem) {
 SINTER_DECL void apply(Fusion& fusion, const Problem& problem, const TransposeParams& params,
                        Location where = {}) {
   const TileAxes axes = axesOf(problem);
-  if (const Refusal refusal = checkParams(problem, axes, params)) {
-    fail<ScheduleError>(where, concat("the transpose parameters are illegal: ", *refusal),
-                        "start from what transposeParams returns");
-  }
+  requireLegal(checkParams(problem, axes, params), "transpose", where);
   Tiler(fusion, problem, axes, params).run();
 }
 
 SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
-  const TransposeParams params = Trial::pick(listTranspose(problem, axesOf(problem)).front(), [&] {
-    return listTranspose(problem, axesOf(problem));
-  });
+  const TransposeParams params =
+      finalParams(problem, &ParamsEdits::transpose, listTranspose(problem, axesOf(problem)).front(),
+                  [&] { return listTranspose(problem, axesOf(problem)); });
   apply(fusion, problem, params);
   return toString(params);
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sinter/schedulers/edits.hpp"
 #include "sinter/segment/storage.hpp"
 
 namespace sinter::detail {
@@ -12,6 +13,7 @@ struct Planning {
   Storages storages;
   Facts& facts;
   const Target& target;
+  const ParamsEdits& edits;
   SymbolNamer symbolName;
   std::vector<ProgramKernel> kernels = {};
   std::vector<std::string> notes = {};

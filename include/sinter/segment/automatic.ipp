@@ -53,7 +53,8 @@ class Planner {
       return false;
     }
     sortByLevel(grouping, segments);
-    Launches launches = makeLaunches(all, grouping, std::move(segments), planning_.symbolName);
+    Launches launches =
+        makeLaunches(all, grouping, std::move(segments), planning_.symbolName, planning_.edits);
     if (!launches.failed.empty()) {
       cutSmaller(all, grouping, launches);
       return false;

@@ -7,6 +7,7 @@
 #include "sinter/dsl/access.hpp"
 #include "sinter/kernel/launch.hpp"
 #include "sinter/lower/lower.hpp"
+#include "sinter/schedulers/final_params.hpp"
 #include "sinter/schedulers/scheduler.hpp"
 #include "sinter/schedulers/trial.hpp"
 #include "sinter/segment/launches.hpp"
@@ -51,12 +52,14 @@ struct Part {
 
 class Launcher {
  public:
-  Launcher(const Segmentation& all, const Grouping& grouping, const SymbolNamer& symbolName)
+  Launcher(const Segmentation& all, const Grouping& grouping, const SymbolNamer& symbolName,
+           const ParamsEdits& edits)
       : all_(all),
         grouping_(grouping),
         facts_(all.facts),
         target_(all.target),
-        symbolName_(symbolName) {}
+        symbolName_(symbolName),
+        editing_{edits} {}
 
   Launches run(std::vector<Segment>& segments) {
     std::vector<Part> waiting;
@@ -140,6 +143,12 @@ class Launcher {
       launch(parts.subspan(parts.size() / 2), true);
       return;
     }
+    // Another scheduler would hide from the user that the edit has no effect.
+    if (editing_.changed) {
+      throw ScheduleError(concat(result_.error,
+                                 "\n  note: with the parameters from CompileOptions::edits.",
+                                 parts[0].scheduler->name));
+    }
     const Segment& segment = *parts[0].segment;
     parts[0].graphs = {segment.graph};
     const Problem problem(segment.graph, facts_, target_);
@@ -184,10 +193,12 @@ class Launcher {
   /// Returns the distinct parameters of the parts.
   std::string schedule(std::vector<Graph>& graphs, const Scheduler& scheduler) {
     std::vector<std::string> distinct;
+    editing_.changed = false;
     for (Graph& graph : graphs) {
       Fusion fusion = Access::fusion(std::move(graph));
       Problem problem(Access::graph(fusion), facts_, target_);
       problem.sharesLaunch = graphs.size() > 1;
+      problem.editing = &editing_;
       std::string parameters = scheduler.schedule(fusion, problem);
       if (!contains(distinct, parameters)) distinct.push_back(std::move(parameters));
       graph = std::move(Access::graph(fusion));
@@ -200,14 +211,16 @@ class Launcher {
   Facts& facts_;
   const Target& target_;
   const SymbolNamer& symbolName_;
+  Editing editing_;
   Launches result_;
 };
 
 }  // namespace launching
 
 SINTER_DECL Launches makeLaunches(const Segmentation& segmentation, const Grouping& grouping,
-                                  std::vector<Segment> segments, const SymbolNamer& symbolName) {
-  return launching::Launcher(segmentation, grouping, symbolName).run(segments);
+                                  std::vector<Segment> segments, const SymbolNamer& symbolName,
+                                  const ParamsEdits& edits) {
+  return launching::Launcher(segmentation, grouping, symbolName, edits).run(segments);
 }
 
 SINTER_DECL std::string kernelName(std::string_view scheduler, const std::vector<Graph>& parts) {

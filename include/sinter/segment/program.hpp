@@ -8,6 +8,7 @@
 #include "sinter/kernel/kernel.hpp"
 #include "sinter/kernel/target.hpp"
 #include "sinter/scalar/facts.hpp"
+#include "sinter/schedulers/edits.hpp"
 
 namespace sinter::detail {
 
@@ -80,6 +81,7 @@ struct CallForm {
 /// Plans a fusion for the class of calls that it records in `facts`: one kernel if it is scheduled,
 /// else segmented and scheduled automatically. The caller has checked the graph's requirements and
 /// the sizes of given outputs, and has unified in `facts` the extents that they make equal.
-Program planProgram(const Graph& graph, const CallForm& form, Facts& facts, const Target& target);
+Program planProgram(const Graph& graph, const CallForm& form, Facts& facts, const Target& target,
+                    const ParamsEdits& edits);
 
 }  // namespace sinter::detail

@@ -16,10 +16,11 @@ namespace programs {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const CallForm& form, Facts& facts, const Target& target)
+  Planner(const Graph& graph, const CallForm& form, Facts& facts, const Target& target,
+          const ParamsEdits& edits)
       : user_(graph),
         form_(form),
-        planning_{Storages(graph, form, facts), facts, target,
+        planning_{Storages(graph, form, facts), facts, target, edits,
                   [&graph](const Symbol& symbol) { return graph.nameOf(symbol); }} {}
 
   Program run() {
@@ -112,8 +113,8 @@ SINTER_DECL std::string sourceOf(const ProgramKernel& kernel) {
 }
 
 SINTER_DECL Program planProgram(const Graph& graph, const CallForm& form, Facts& facts,
-                                const Target& target) {
-  return programs::Planner(graph, form, facts, target).run();
+                                const Target& target, const ParamsEdits& edits) {
+  return programs::Planner(graph, form, facts, target, edits).run();
 }
 
 }  // namespace sinter::detail
