@@ -29,6 +29,45 @@ SINTER_DECL std::vector<bool> roundedWhenStored(const KernelPart& part, const Ke
   return rounded;
 }
 
+/// By tensor: a narrow float type that has every value that the tensor holds, if one is known.
+using ExactTypes = std::vector<std::optional<DataType>>;
+
+/// Whether the operation is a cast between floating types that would change no value.
+SINTER_DECL bool castsExactly(const Graph& graph, const Operation& operation,
+                              const ExactTypes& exact) {
+  if (operation.kind != OpKind::Pointwise || operation.op != Op::Cast) return false;
+  const TensorId source = operation.operands[0].tensor;
+  const DataType type = graph[operation.results[0]].dtype;
+  if (!source || !exact[source.value] || operation.operands[0].type != graph[source].dtype)
+    return false;
+  const DataTypeInfo& from = info(*exact[source.value]);
+  return from.exponentBits <= info(type).exponentBits &&
+         from.fractionBits <= info(type).fractionBits;
+}
+
+SINTER_DECL ExactTypes exactTypes(const KernelPart& part, const Kernel& kernel) {
+  ExactTypes exact(part.graph.tensors.size());
+  for (const TensorId tensor : part.tensors) {
+    const DataType type = part.graph[tensor].dtype;
+    const BufferId buffer = part.storage[tensor.value].buffer;
+    const bool isNarrow = isNarrowFloat(type);
+    if (isNarrow && buffer && kernel.buffers[buffer].type == type) exact[tensor.value] = type;
+    if (part.graph.isInput(tensor)) continue;
+    const Operation& operation = part.definitionOf(tensor);
+    if (operation.kind != OpKind::Pointwise) continue;
+    const Operand& first = operation.operands[0];
+    const bool copies = operation.isCopy() && first.tensor && first.type == type &&
+                        part.graph[first.tensor].dtype == type && exact[first.tensor.value];
+    if (copies || castsExactly(part.graph, operation, exact)) {
+      exact[tensor.value] = exact[first.tensor.value];
+    } else if (isNarrow && operation.op == Op::Cast) {
+      // One that roundedWhenStored spares has no reader before it is stored.
+      exact[tensor.value] = type;
+    }
+  }
+  return exact;
+}
+
 SINTER_DECL Source zeroOf(DataType dtype) {
   Source zero;
   zero.dtype = zero.as = dtype;
@@ -170,6 +209,7 @@ SINTER_DECL void buildStatements(KernelPart& part, Kernel& kernel) {
   chooseLastBlocks(part);
   const std::vector<bool> approximate = mayApproximate(part.graph);
   const std::vector<bool> rounded = statements::roundedWhenStored(part, kernel);
+  const statements::ExactTypes exact = statements::exactTypes(part, kernel);
   for (const TensorId tensor : part.tensors) {
     if (!part.leads(tensor)) continue;
     const Operation& operation = part.definitionOf(tensor);
@@ -190,7 +230,10 @@ SINTER_DECL void buildStatements(KernelPart& part, Kernel& kernel) {
       statement.predicate = allOf(
           {frame.withinLaunch(), writerPredicate(part, tensor), lastBlockPredicate(part, tensor)});
       statement.approximate = approximate[tensor.value];
-      if (statement.op == Op::Cast && rounded[tensor.value]) statement.dtype = DataType::Float32;
+      if ((statement.op == Op::Cast && rounded[tensor.value]) ||
+          statements::castsExactly(part.graph, operation, exact)) {
+        statement.dtype = computeType(statement.dtype);
+      }
       const std::vector<int> lanes = laneLoops(part, tensor);
       for (const int place : lanes) {
         if (part.loops->classes[place].type != ParallelType::Group) continue;

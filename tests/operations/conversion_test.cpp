@@ -1,0 +1,47 @@
+// Values that meet a narrower type: in casts, as factors, and as integer bounds and fills.
+#include <cmath>
+
+#include "support/fusion_case.hpp"
+
+namespace sinter::test::conversions {
+
+using Values = std::vector<double>;
+constexpr DataType f16 = DataType::Float16;
+
+Tensor tensorOf(DataType type, const Shape& sizes, const Values& values) {
+  return Tensor::fromHost(Device::preferred(), type, sizes, values);
+}
+
+/// How often the kernel rounds to a narrow float, when `x` goes through `types` and is then
+/// doubled.
+int roundings(DataType first, const std::vector<DataType>& types) {
+  FusionCase c;
+  TensorView x = c.add("x", tensorOf(first, {5}, {1.00390625, 1.01171875, 257, 3e-6, -70000}));
+  for (const DataType type : types) x = cast(x, type);
+  c.fusion.output(cast(x, f32) * 2);
+  CHECK_THAT(c.fusion, c.matchesReference());
+  const std::string source = c.plan().kernels.at(0).source;
+  int count = 0;
+  for (const char* name : {"toBFloat16(", "toFloat16(", "toFloat8E5M2("}) {
+    std::size_t at = source.rfind("__global__");
+    while ((at = source.find(name, at + 1)) != std::string::npos) ++count;
+  }
+  return count;
+}
+
+TEST_CASE("a chain of casts rounds only where a value could change") {
+  CHECK(roundings(bf16, {f32, bf16, f32, bf16, DataType::Float64, bf16}) == 0);
+  CHECK(roundings(DataType::Float8E5M2, {f16, f32, bf16, DataType::Float8E5M2}) == 0);
+  CHECK(roundings(f32, {bf16, f32, bf16, f32, bf16}) == 1);
+  CHECK(roundings(bf16, {f32, f16}) == 1);
+  CHECK(roundings(f16, {f32, bf16, f16}) == 2);
+}
+
+TEST_CASE("a cast rounds a narrow intermediate that has stayed in Float32") {
+  FusionCase c;
+  const TensorView x = c.add("x", tensorOf(bf16, {1}, {256}));
+  c.fusion.output(cast(cast(cast(x + 1, f32), bf16), f32));
+  CHECK(c.run()[0].toHost<double>() == Values{256});
+}
+
+}  // namespace sinter::test::conversions
