@@ -44,4 +44,18 @@ TEST_CASE("a cast rounds a narrow intermediate that has stayed in Float32") {
   CHECK(c.run()[0].toHost<double>() == Values{256});
 }
 
+TEST_CASE("a factor without axes is not rounded to a narrow tensor's type") {
+  FusionCase c;
+  const TensorView x = c.add("x", tensorOf(f16, {1}, {1024}));
+  const TensorView scale = c.add("scale", tensorOf(f32, {}, {65536}));
+  c.fusion.output(x / scale);
+  c.fusion.output(c.add("tiny", tensorOf(f32, {}, {0x1p-27})) * x);
+  c.fusion.output(x / c.add("count", tensorOf(DataType::Int64, {}, {131072})));
+  const std::vector<Tensor> outputs = c.run();
+  CHECK(outputs[0].dtype() == f16);
+  CHECK(outputs[0].toHost<double>() == Values{0x1p-6});
+  CHECK(outputs[1].toHost<double>() == Values{0x1p-17});
+  CHECK(outputs[2].toHost<double>() == Values{0x1p-7});
+}
+
 }  // namespace sinter::test::conversions

@@ -106,7 +106,10 @@ SINTER_DECL TensorView pointwise(Op op, const std::vector<TensorOrScalar>& opera
   std::vector<DataType> types;
   types.reserve(operands.size());
   for (const TensorOrScalar& operand : operands) {
-    types.push_back(operand.tensor() != nullptr || roundsScalars ? type : computeType(type));
+    // Like a Scalar, a tensor without axes may be finer than the result, as a loss scale is.
+    const bool isOfType = operand.tensor() != nullptr &&
+                          (operand.tensor()->rank() > 0 || operand.tensor()->dtype() == type);
+    types.push_back(isOfType || roundsScalars ? type : computeType(type));
   }
   return pointwise(definer, op, operands, types,
                    row.rule == TypeRule::Predicate ? DataType::Bool : type);
