@@ -58,4 +58,23 @@ TEST_CASE("a factor without axes is not rounded to a narrow tensor's type") {
   CHECK(outputs[2].toHost<double>() == Values{0x1p-7});
 }
 
+TEST_CASE("an integer bound or fill that does not fit its type is refused, and does not wrap") {
+  FusionCase c;
+  const TensorView x = c.add("x", tensorOf(DataType::Int8, {2}, {-3, 100}));
+  CHECK_THAT(messageOf<DefinitionError>([&] { clamp(x, 0, 255); }),
+             has("255 does not fit in Int8"));
+  CHECK_THROWS_AS(maximum(x, -129), DefinitionError);
+  CHECK_THROWS_AS(where(x > 0, x, 128), DefinitionError);
+  CHECK_THROWS_AS(pad(x, 0, 1, 1, 200), DefinitionError);
+  CHECK_THROWS_AS(full(c.fusion, {2}, -1, DataType::UInt8), DefinitionError);
+
+  c.fusion.output(clamp(x, -128, c.fusion.scalarInput("high", DataType::Int64)));
+  const Executable run = compile(c.fusion, Device::preferred());
+  CHECK(run({c.arguments[0], 127})[0].toHost<double>() == Values{-3, 100});
+  CHECK_THAT(messageOf<ArgumentError>([&] { run({c.arguments[0], 128}); }),
+             has("128 does not fit in Int8"));
+  CHECK(run({c.arguments[0], 5})[0].toHost<double>() == Values{-3, 5});
+  CHECK(run.statistics().variants == 1);
+}
+
 }  // namespace sinter::test::conversions

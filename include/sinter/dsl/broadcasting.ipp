@@ -89,6 +89,9 @@ SINTER_DECL TensorView pointwise(Definer& definer, Op op,
   Operation operation{.op = op};
   for (int place = 0; place < length(operands); ++place) {
     const TensorView* tensor = operands[place].tensor();
+    if (tensor == nullptr && info(op).rule == TypeRule::Selecting) {
+      definer.element(*operands[place].scalar(), types[place]);
+    }
     operation.operands.push_back(
         tensor == nullptr ? Operand{.scalar = Access::expr(*operands[place].scalar())}
                           : definer.operand(withRank(*tensor, length(root), definer.where())));

@@ -37,6 +37,9 @@ class Definer {
   Expr use(const Scalar& scalar);
   /// `role` names it in the error if it is not an integer.
   Expr integer(const Scalar& scalar, std::string_view role);
+  /// A value that is to become an element of `type`. An integer is required to fit in an integer
+  /// type.
+  Expr element(const Scalar& scalar, DataType type);
   /// An integer that is required not to be negative.
   Expr extent(const Scalar& scalar);
 

@@ -76,6 +76,16 @@ SINTER_DECL Expr Definer::integer(const Scalar& scalar, std::string_view role) {
   return value;
 }
 
+SINTER_DECL Expr Definer::element(const Scalar& scalar, DataType type) {
+  Expr value = use(scalar);
+  if (value.isReal() || !isInteger(type) || type == DataType::Int64) return value;
+  require(
+      allOf({lessEqual(info(type).lowest, value), lessEqual(value, info(type).highest)}),
+      [&](Message& m) { m << value << " does not fit in " << toString(type); },
+      "give a value within that type, or cast the tensor to a wider one");
+  return value;
+}
+
 SINTER_DECL Expr Definer::extent(const Scalar& scalar) {
   Expr size = integer(scalar, "a size");
   require(

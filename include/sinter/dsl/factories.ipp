@@ -22,7 +22,7 @@ SINTER_DECL TensorView filled(const SharedGraph& graph, const std::vector<Scalar
                               const Scalar& value, DataType type, Location where) {
   Definer definer("full", where);
   definer.join(graph);
-  const Operand operand{.scalar = definer.use(value), .type = type};
+  const Operand operand{.scalar = definer.element(value, type), .type = type};
   return definer.define({.operands = {operand}}, type, rootOf(definer, sizes));
 }
 

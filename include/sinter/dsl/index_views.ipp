@@ -153,7 +153,7 @@ SINTER_DECL TensorView pad(const TensorView& x, int axis, const Scalar& before, 
   Definer definer("pad", where);
   std::vector<Axis> root = definer.axesLike(x);
   axis = definer.axis(axis, length(root), x);
-  const Operand fill{.scalar = definer.use(value), .type = x.dtype()};
+  const Operand fill{.scalar = definer.element(value, x.dtype()), .type = x.dtype()};
   const Expr left = definer.integer(before, "the padding");
   const Expr right = definer.integer(after, "the padding");
   const Expr size = root[axis].size();
