@@ -127,6 +127,25 @@ TEST_CASE("a batch norm is right within a block and across blocks") {
   CHECK_THAT(fusion, MatchesReference({x, weight}));
 }
 
+TEST_CASE("no batch makes the running statistics NaN") {
+  const Device device = Device::preferred();
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic, 1});
+  const TensorView old = fusion.input("old", bf16, {1});
+  const BatchNormResult norm = batchNormTraining(x, old, old, old, old, {.momentum = 0.5});
+  for (const TensorView& output : {norm.runningMean, norm.runningVariance}) fusion.output(output);
+  const Executable run = compile(fusion, device);
+  const auto after = [&](const std::vector<double>& batch) {
+    const std::vector<Tensor> outputs =
+        run({Tensor::fromHost(device, f32, {std::ssize(batch), 1}, batch),
+             Tensor::fromHost(device, bf16, {1}, {1.0})});
+    return std::pair(outputs[0].toHost<double>().at(0), outputs[1].toHost<double>().at(0));
+  };
+  CHECK(after({2, 6}) == std::pair(2.5, 4.5));
+  CHECK(after({}) == std::pair(1.0, 1.0));
+  CHECK_THAT(messageOf<ArgumentError>([&] { after({2}); }), has("one value for each channel"));
+}
+
 TEST_CASE("a softmax down columns and a batch norm's gradients are one kernel each") {
   const Tensor x = noise(f32, {1300, 20});
   const Fusion columns =

@@ -292,12 +292,23 @@ SINTER_DECL BatchNormResult batchNormTraining(const TensorView& x, const TensorV
   using namespace detail::norms;
   detail::Definer definer("batchNormTraining", where);
   const Channels channels(definer, x, options.channelAxis);
+  const Scalar count = detail::countAlong(x, channels.otherAxes(), where);
+  definer.require(
+      detail::negation(detail::equal(definer.use(count), 1)),
+      [&](detail::Message& m) {
+        m << x << " has one value for each channel, and so no unbiased variance";
+      },
+      "give a larger batch, or leave out the running statistics");
   const auto [result, variance] = train(channels, x, weight, bias, options.epsilon, where);
   const auto advance = [&](const TensorView& running, const TensorView& latest) {
-    return detail::narrowed(lerp(channels.checked(running), latest, options.momentum, where),
-                            running.dtype(where), where);
+    const TensorView old = channels.checked(running);
+    const TensorView next = lerp(old, latest, options.momentum, where);
+    const DataType type = next.dtype();
+    // The statistics of an empty batch are NaN, which the running ones would keep for ever.
+    const TensorView kept = pointwise(definer, detail::Op::Where, {count, next, old},
+                                      {DataType::Bool, type, type}, type);
+    return detail::narrowed(kept, running.dtype(where), where);
   };
-  const Scalar count = detail::countAlong(x, channels.otherAxes(), where);
   const TensorView unbiased =
       mul(withoutAxes(variance, channels.otherAxes(), where), count / (count - 1.0), where);
   return {result.output, result.mean, result.rstd, advance(runningMean, result.mean),
