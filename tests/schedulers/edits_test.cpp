@@ -1,4 +1,6 @@
 // Parameters edited on the automatic path, where planning rewrites a fusion before it is scheduled.
+#include <random>
+
 #include "support/fusion_case.hpp"
 #include "tune/fixtures.hpp"
 
@@ -76,5 +78,60 @@ TEST_CASE("tuning leaves edited parameters alone, but not those that an edit onl
   compile(c.fusion, Device::preferred(), tuned.options)(c.arguments);
   CHECK(tuned.last().kernels.empty() == changes);
 }
+
+/// Redraws about a third of the fields, alike for every kernel.
+void scramble(int seed, std::initializer_list<int*> numbers,
+              std::initializer_list<bool*> flags = {}) {
+  constexpr std::array values = {0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32, 64, 96};
+  std::mt19937 dice(seed);
+  for (int* number : numbers) {
+    if (dice() % 3 == 0) *number = values[dice() % values.size()];
+  }
+  for (bool* flag : flags) *flag = *flag != (dice() % 3 == 0);
+}
+
+ParamsEdits randomEdits(int seed) {
+  return {[=](PointwiseParams& p) {
+            scramble(seed, {&p.threads, &p.vectorWidth, &p.unroll, &p.vectorAxes, &p.breakPoint},
+                     {&p.unswitch});
+          },
+          [=](TransposeParams& p) { scramble(seed, {&p.tile, &p.threads, &p.vectorWidth}); },
+          [=](ReductionParams& p) {
+            scramble(seed, {&p.vectorWidth, &p.reducedThreads, &p.keptThreads, &p.reducedUnroll,
+                            &p.keptUnroll, &p.blocks, &p.march});
+          },
+          [=](InnerPersistentParams& p) {
+            scramble(seed,
+                     {&p.vectorWidth, &p.threads, &p.rowsPerBlock, &p.rowsPerThread, &p.clusterSize,
+                      &p.unroll},
+                     {&p.inShared, &p.staged, &p.bulk, &p.preload});
+          },
+          [=](InnerOuterParams& p) {
+            scramble(seed, {&p.vectorWidth, &p.threads, &p.rowsPerBlock, &p.rowsPerThread,
+                            &p.blocks, &p.stages});
+          },
+          [=](OuterPersistentParams& p) {
+            scramble(seed,
+                     {&p.vectorWidth, &p.reducedThreads, &p.keptThreads, &p.unroll, &p.blocks});
+          }};
+}
+
+void checkRandomEdits(int count) {
+  int accepted = 0;
+  for (int seed = 0; seed < count; ++seed) {
+    harness::RandomCase drawn = harness::randomCase(harness::RandomMode::Reductions, seed);
+    drawn.mode = harness::RandomMode::Scheduled;  // which may be refused
+    const harness::Judgement judgement =
+        judge(drawn, Device::preferred(), {.edits = randomEdits(seed)});
+    INFO("seed " << seed << ": " << judgement.message);
+    CHECK(judgement.kind != harness::Judgement::Kind::Failed);
+    accepted += judgement.kind == harness::Judgement::Kind::Accepted ? 1 : 0;
+  }
+  CHECK(accepted > count / 3);
+}
+
+TEST_CASE("random edits give right values, or are refused") { checkRandomEdits(24); }
+
+TEST_CASE("many random edits give right values, or are refused", "[.]") { checkRandomEdits(2000); }
 
 }  // namespace sinter::test::edits
