@@ -65,6 +65,31 @@ TEST_CASE("ranks whose dynamic sizes differ are all refused, and can go on") {
   CHECK(answers[0][2] == "3.5");
 }
 
+TEST_CASE("an integer bound is no size, and is checked in every call") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", DataType::Int8, {2});
+  fusion.output(minimum(x, fusion.scalarInput("limit", DataType::Int64)));
+  Sharding sharding({{"x", 2}});
+  sharding.split(x, 0, "x");
+  std::array<double, 2> least = {};
+  std::array<bool, 2> refused = {};
+  const auto work = [&](const Communicator& communicator) {
+    const ShardedExecutable run(fusion, sharding, communicator);
+    const int rank = communicator.rank();
+    const Tensor shard = Tensor::fromHost(Device::emulator(), DataType::Int8, {1}, {100});
+    least[rank] = run({shard, 5 + rank})[0].toHost<double>()[0];
+    try {
+      run({shard, 128});
+    } catch (const ArgumentError&) {
+      refused[rank] = true;
+    }
+    return "";
+  };
+  REQUIRE(onRanks(2, work) == "");
+  CHECK(least == std::array{5.0, 6.0});
+  CHECK(refused == std::array{true, true});
+}
+
 TEST_CASE("random fusions match the reference on any number of ranks") {
   const Mesh mesh = GENERATE(from_range(meshes));
   forRandomCases(mesh, RandomMode::Pointwise, 100 * mesh.size(), 1, checkValues);

@@ -68,6 +68,20 @@ TEST_CASE("an illegal edit is an error, and no other scheduler steps in") {
   CHECK(run.statistics().launches == 0);
 }
 
+TEST_CASE("an edited kernel with too many arguments is still cut") {
+  FusionCase c;
+  TensorView total = c.declare("x", {DataType::Float64, {1000}});
+  for (int term = 0; term < 600; ++term) {
+    total = total + c.fusion.scalarInput("s", DataType::Float64);
+    c.specs.emplace_back(1.0);
+  }
+  c.fusion.output(total);
+  const CompileOptions options = {.edits = {[](PointwiseParams& p) { p.threads = 96; }}};
+  const Plan plan = makePlan(c.fusion, c.specs, Target::h100(), options);
+  CHECK(plan.kernels.size() > 1);
+  CHECK_THAT(plan.kernels.back().parameters, has("threads=96"));
+}
+
 TEST_CASE("tuning leaves edited parameters alone, but not those that an edit only reads") {
   const bool changes = GENERATE(false, true);
   FusionCase c;

@@ -431,6 +431,7 @@ SINTER_DECL std::vector<int> sizingScalars(const Graph& graph) {
   };
   for (const Axis& axis : graph.axes) search(axis.size());
   for (const Requirement& requirement : graph.requirements) {
+    if (requirement.isOfElement) continue;
     search(requirement.a);
     search(requirement.b);
   }

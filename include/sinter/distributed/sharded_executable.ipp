@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "sinter/distributed/stages.hpp"
 #include "sinter/distributed/transport.hpp"
 #include "sinter/dsl/access.hpp"
+#include "sinter/exec/requirements.hpp"
 #include "sinter/runtime/scope.hpp"
 #include "sinter/runtime/storage.hpp"
 #include "sinter/support/text.hpp"
@@ -47,6 +49,10 @@ class RankExecutor {
   const Compiled& compiledFor(ListRef<Argument> shards, Location where) {
     const std::vector<ArgumentSpec> wholes = wholesOf(shards, where);
     const Bindings bound = bindSpecs(interface_, wholes, where);
+    // The key stands for all other requirements.
+    if (std::ranges::any_of(graph_.requirements, &Requirement::isOfElement)) {
+      checkRequirements(graph_, interface_, bound, where);
+    }
     std::vector<std::int64_t> key;
     for (const auto& [input, axis] : variables_) {
       key.push_back(axis < 0 ? bound[input].bits : shards[input].tensor()->sizes()[axis]);

@@ -79,10 +79,12 @@ SINTER_DECL Expr Definer::integer(const Scalar& scalar, std::string_view role) {
 SINTER_DECL Expr Definer::element(const Scalar& scalar, DataType type) {
   Expr value = use(scalar);
   if (value.isReal() || !isInteger(type) || type == DataType::Int64) return value;
+  const std::size_t known = graph_->requirements.size();
   require(
       allOf({lessEqual(info(type).lowest, value), lessEqual(value, info(type).highest)}),
       [&](Message& m) { m << value << " does not fit in " << toString(type); },
       "give a value within that type, or cast the tensor to a wider one");
+  if (graph_->requirements.size() > known) graph_->requirements.back().isOfElement = true;
   return value;
 }
 

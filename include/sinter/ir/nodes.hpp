@@ -181,6 +181,7 @@ struct Requirement {
   Expr a = {}, b = {};
   std::vector<MessagePart> message = {};
   Location where = {};
+  bool isOfElement = false;  // it bounds a value that becomes an element, and so decides no size
 };
 
 }  // namespace sinter::detail

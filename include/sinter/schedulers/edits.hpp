@@ -12,8 +12,8 @@ struct InnerOuterParams;
 struct OuterPersistentParams;
 
 /// Your changes to what the automatic schedulers choose. Each function that is set gets the choice
-/// for each kernel of its scheduler, whenever a call is planned. Parameters that it changes are not
-/// tuned, and are a ScheduleError if no kernel can be made with them.
+/// for each kernel of its scheduler, whenever a call is planned. A kernel whose parameters it
+/// changes is not tuned. Illegal ones are a ScheduleError.
 struct ParamsEdits {
   std::function<void(PointwiseParams&)> pointwise = {};
   std::function<void(TransposeParams&)> transpose = {};

@@ -176,6 +176,7 @@ class Launcher {
       if (kernel.signature.parameterBytes() > maxParameterBytes) {
         result_.error = concat("a kernel needs over ", maxParameterBytes, " bytes of parameters");
         site.refuse();
+        editing_.changed = false;  // No edit is to blame, and a smaller cut will fit.
         return false;
       }
       result_.kernels.push_back(
