@@ -93,13 +93,13 @@ TEST_CASE("tuning leaves edited parameters alone, but not those that an edit onl
   CHECK(tuned.last().kernels.empty() == changes);
 }
 
-/// Redraws about a third of the fields, alike for every kernel.
+/// Redraws some of the fields, alike for every kernel.
 void scramble(int seed, std::initializer_list<int*> numbers,
               std::initializer_list<bool*> flags = {}) {
   constexpr std::array values = {0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32, 64, 96};
   std::mt19937 dice(seed);
   for (int* number : numbers) {
-    if (dice() % 3 == 0) *number = values[dice() % values.size()];
+    if (dice() % 5 == 0) *number = values[dice() % values.size()];
   }
   for (bool* flag : flags) *flag = *flag != (dice() % 3 == 0);
 }
@@ -144,7 +144,7 @@ void checkRandomEdits(int count) {
   CHECK(accepted > count / 3);
 }
 
-TEST_CASE("random edits give right values, or are refused") { checkRandomEdits(24); }
+TEST_CASE("random edits give right values, or are refused") { checkRandomEdits(32); }
 
 TEST_CASE("many random edits give right values, or are refused", "[.]") { checkRandomEdits(2000); }
 
