@@ -155,6 +155,50 @@ TEST_CASE("every swizzle keeps the values, on data and on loops") {
   CHECK_THAT(fusion, MatchesReference({noise({37})}));
 }
 
+TEST_CASE("a Loop swizzle that is inlined into a reduction may reorder only its terms") {
+  const SwizzleType type = GENERATE(SwizzleType::XOR, SwizzleType::CyclicShift, SwizzleType::ZShape,
+                                    SwizzleType::Transpose);
+  const int reduced = GENERATE(0, 1);
+  Fusion fusion;
+  TensorView terms = exp(fusion.input("x", f32, {4, 4}));
+  fusion.output(sum(terms, {reduced}).setName("total"));
+  terms.swizzle(type, 0, 1, SwizzleMode::Loop).inlineAt(2);
+  if (reduced == 1 && type != SwizzleType::Transpose) {
+    CHECK_THAT(fusion, MatchesReference({noise({4, 4})}));
+  } else {
+    CHECK_THAT(refusalOf(fusion), has("`total`") && has("is being reduced"));
+  }
+}
+
+TEST_CASE("transposed loops need both of their axes in a buffer, or neither") {
+  const ParallelType other = GENERATE(BIDx, Serial, TIDy);
+  Fusion fusion;
+  const TensorView staged = exp(fusion.input("x", f32, {4, 4})).setName("staged");
+  const TensorView y = staged + 1;
+  fusion.output(y);
+  y.swizzle(SwizzleType::Transpose, 0, 1, SwizzleMode::Loop);
+  y.parallelize(0, other).parallelize(1, TIDx);
+  staged.setMemoryType(MemoryType::Shared).inlineAt(2);
+  if (other != TIDy) {
+    CHECK_THAT(refusalOf(fusion), has("axis 1 of `staged`") && has("Global"));
+    staged.setMemoryType(MemoryType::Global);
+  }
+  CHECK_THAT(fusion, MatchesReference({noise({4, 4})}));
+}
+
+TEST_CASE("a read under a Loop swizzle waits for the block that computed its element") {
+  Fusion fusion;
+  const TensorView staged = exp(fusion.input("x", f32, {4, 4})).setName("staged");
+  const TensorView y = staged + 1;
+  fusion.output(y);
+  staged.swizzle(SwizzleType::Transpose, 0, 1, SwizzleMode::Loop);
+  staged.parallelize(0, BIDx).parallelize(1, TIDx);
+  y.parallelize(0, TIDx);  // the row that this thread computed, but its columns are other blocks'
+  staged.setMemoryType(MemoryType::Global);
+  CHECK_THAT(codeOf(fusion, {TensorSpec{f32, {4, 4}}}), HasGridBarriers(1));
+  CHECK_THAT(fusion, MatchesReference({noise({4, 4})}));
+}
+
 TEST_CASE("a circular buffer loads ahead, and never past the end") {
   const int stages = GENERATE(2, 4);
   const MemoryType memory = GENERATE(MemoryType::Shared, MemoryType::Local);

@@ -20,6 +20,8 @@ class ReferenceNest {
   void drawFlat();
   /// Ends with two axes of one constant extent.
   void drawTiled();
+  /// The same, but cut from any two axes, reduced or not, and run in any way.
+  void drawSquare();
   void drawFree();
   void drawReduction(bool isNormalization);
   /// Gives the reference's loops their types, all but Vectorize, Group and clustering.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "sinter/harness/random_nest.hpp"
 
@@ -88,6 +89,23 @@ SINTER_DECL void ReferenceNest::drawTiled() {
   reorder({0, 2, 1, 3});
   if (dice_.percent(60)) roles_[0] = BIDy;
   if (dice_.percent(60)) roles_[1] = BIDx;
+}
+
+SINTER_DECL void ReferenceNest::drawSquare() {
+  using enum ParallelType;
+  if (dims() == 1) peel(0, dice_.between(3, 12), Serial);
+  if (dims() < 2) return;
+  reorder(dice_.permutation(dims()));
+  const int tile = dice_.pick({2, 4, 4, 3});
+  const int first = dims() - 2;
+  peel(first + 1, tile, dice_.pick({Serial, Serial, TIDx, TIDx, BIDx, Unroll}));
+  peel(first, tile, dice_.pick({Serial, Serial, TIDy, TIDy, BIDy, Unroll}));
+  if (dims() != first + 4) return;
+  std::vector<std::int64_t> order(dims());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[first + 1], order[first + 2]);
+  reorder(order);
+  if (dice_.percent(25)) roles_[first + 1] = Unswitch;
 }
 
 SINTER_DECL void ReferenceNest::drawFree() {

@@ -47,6 +47,7 @@ class ScheduleDrawer {
 
   void drawRecipe();
   void drawBulkTiles();
+  void drawSwizzledLoops();
   int chooseReference();
   void addCaches(int chance);
   void propagate(int reference);
@@ -344,6 +345,29 @@ SINTER_DECL void ScheduleDrawer::drawRecipe() {
   }
 }
 
+/// Inlining hands a Loop swizzle to tensors that could not ask for it, such as reductions.
+SINTER_DECL void ScheduleDrawer::drawSwizzledLoops() {
+  addCaches(dice_.pick({50, 100}));
+  const std::vector<int> reduced = reductions();
+  const int reference = reduced.empty() ? chooseReference() : reduced.front();
+  if (reference < 0) return;
+  ReferenceNest nest(draft_, reference);
+  nest.drawSquare();
+  propagate(reference);
+  const std::int64_t type = dice_.below(4);
+  const std::int64_t x = dice_.pick({-2, -1});
+  for (const int name : referenceAndSome(reference, 40)) {
+    draft_.add({"swizzle", {name}, {type, x, -3 - x, numberOf(SwizzleMode::Loop)}});
+  }
+  nest.bind();
+  draft_.add({"parallelizeAllLike", {reference}});
+  for (const int name : namesWhere(isIntermediate)) {
+    if (dice_.percent(30)) draft_.add({"setMemoryType", {name}, {numberOf(MemoryType::Shared)}});
+  }
+  inlineAround(reference);
+  if (dice_.percent(22)) bufferCircularly();
+}
+
 /// Runs of the inputs arrive in bulk, and threads then share out each run.
 SINTER_DECL void ScheduleDrawer::drawBulkTiles() {
   addCaches(100);
@@ -424,6 +448,8 @@ SINTER_DECL void ScheduleDrawer::draw() {
     draft_.rewind(defined);
     if (dice_.percent(5)) {
       drawBulkTiles();
+    } else if (dice_.percent(10)) {
+      drawSwizzledLoops();
     } else if (dice_.percent(92)) {
       drawRecipe();
     } else {

@@ -130,8 +130,19 @@ class ReadCheck {
  private:
   int placeOf(AxisId axis) const { return indexOf(graph_[producer_].loop, axis); }
 
-  bool isSamePoint(AxisId axis) const {
+  bool isSameIndex(AxisId axis) const {
     return wanted_(axis) == part_.frames.at(producer_).promotedIndex(axis);
+  }
+
+  /// Whether the element is computed at the reader's own step, thread or block along `axis`.
+  bool isSamePoint(AxisId axis) const {
+    for (const auto& [x, y, type] : part_.loops->swizzlesOf(producer_)) {
+      if (type == SwizzleType::Transpose && (axis == x || axis == y)) {
+        return isSameIndex(axis == x ? y : x);
+      }
+      if (axis == y) return isSameIndex(x) && isSameIndex(y);
+    }
+    return isSameIndex(axis);
   }
 
   void extend(ParallelType type) {

@@ -133,6 +133,7 @@ class Allocator {
       storage.axes.push_back(axis);
       buffer.size = buffer.size * loops_[axis].extent;
     }
+    checkTransposedLoops(tensor, storage);
     stablePartition(storage.axes,
                     [&](AxisId axis) { return loops_[axis].type != ParallelType::Vectorize; });
     if (node.circularStages > 0) {
@@ -148,6 +149,21 @@ class Allocator {
           "inline it further, bind its axes to threads, or make it Shared or Global");
     }
     return storage;
+  }
+
+  /// With one of the two axes stored, every point of its loop would have the same place.
+  void checkTransposedLoops(TensorId tensor, const Allocation& storage) const {
+    for (const auto& [x, y, type] : loops_.swizzlesOf(tensor)) {
+      const bool storesX = contains(storage.axes, x);
+      if (type != SwizzleType::Transpose || storesX == contains(storage.axes, y)) continue;
+      const TensorNode& node = graph_[tensor];
+      refuseLowering(graph_, tensor,
+                     concat("a Transpose swizzle exchanges the loop of ",
+                            axisName(graph_, tensor, storesX ? x : y), ", which its ",
+                            toString(node.memory), " buffer holds, with that of its axis ",
+                            indexOf(node.loop, storesX ? y : x), ", which it does not"),
+                     "swizzle two axes of which it holds both or neither, or make it Global");
+    }
   }
 
   [[noreturn]] void refuseDynamic(TensorId tensor, AxisId axis) const {

@@ -60,12 +60,12 @@ SINTER_DECL void LoopFrame::seedLoops(Span span) {
     }
   }
   withinLaunch_ = allOf(surplus);
-  for (const LoopSwizzle& swizzle : loops_.swizzles) {
-    if (!indices.contains(swizzle.x) || !indices.contains(swizzle.y)) continue;
-    const auto [x, y] = swizzled(swizzle.type, indices[swizzle.x], indices[swizzle.y],
-                                 loops_.classes[swizzle.y].extent);
-    indices[swizzle.x] = x;
-    indices[swizzle.y] = y;
+  for (const SwizzledAxes& swizzle : loops_.swizzlesOf(tensor_)) {
+    const auto x = indices.find(loops_.classOf(swizzle.x));
+    const auto y = indices.find(loops_.classOf(swizzle.y));
+    if (x == indices.end() || y == indices.end()) continue;
+    std::tie(x->second, y->second) =
+        swizzled(swizzle.type, x->second, y->second, loops_[swizzle.y].extent);
   }
   for (const auto& [place, index] : indices) learn(loops_.classes[place].term, index);
 }

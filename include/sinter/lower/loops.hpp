@@ -35,6 +35,12 @@ struct LoopSwizzle {
   bool operator==(const LoopSwizzle&) const = default;
 };
 
+/// A Loop swizzle as it acts on two axes of one tensor, which may have it only through inlining.
+struct SwizzledAxes {
+  AxisId x, y;
+  SwizzleType type;
+};
+
 /// The extent of each block and thread type, by ParallelType.
 class LaunchExtents {
  public:
@@ -61,7 +67,6 @@ class Loops {
 
   Terms terms;
   std::vector<LoopClass> classes;
-  std::vector<LoopSwizzle> swizzles;
   LaunchExtents launch;
   int clusterSize = 1;
 
@@ -70,6 +75,8 @@ class Loops {
   const LoopClass& operator[](AxisId axis) const { return classes[classOf(axis)]; }
   /// What any axis of a tensor runs over.
   TermId promotion(AxisId axis);
+  /// The Loop swizzles of which a tensor has both loops.
+  std::vector<SwizzledAxes> swizzlesOf(TensorId tensor) const;
 
   /// The `for` loops around a tensor's statement, outermost first.
   std::vector<int> nestOf(TensorId tensor) const;
@@ -89,6 +96,7 @@ class Loops {
   void addClasses(TensorId tensor);
   void addSwizzles(TensorId tensor);
   void checkBindings(TensorId tensor) const;
+  void checkSwizzledReduction(TensorId tensor) const;
   TermId offer(AxisId axis);
   void nest(const std::vector<TensorId>& tensors);
 
@@ -103,6 +111,7 @@ class Loops {
   std::vector<TermId> promotions_;            // of each set
   std::vector<bool> promoting_;
   std::vector<int> places_;  // of each set among `classes`
+  std::vector<LoopSwizzle> swizzles_;
   std::map<std::tuple<TermId, Expr, Expr>, std::pair<Expr, Expr>> undoneSplits_;
 };
 

@@ -52,6 +52,7 @@ SINTER_DECL Loops::Loops(const Graph& graph, const std::vector<TensorId>& tensor
     checkBindings(tensor);
     addSwizzles(tensor);
   }
+  for (const TensorId tensor : computed) checkSwizzledReduction(tensor);
   for (const LoopClass& loop : classes) {
     if (isLaunched(loop.type) && !loop.idle)
       launch[loop.type] = maxOf(launch[loop.type], loop.extent);
@@ -248,13 +249,42 @@ SINTER_DECL void Loops::addSwizzles(TensorId tensor) {
     }
     const LoopSwizzle order = {classOf(swizzle.outputs[0]), classOf(swizzle.outputs[1]),
                                swizzle.swizzle};
-    if (contains(swizzles, order)) continue;
-    for (const LoopSwizzle& other : swizzles) {
+    if (contains(swizzles_, order)) continue;
+    for (const LoopSwizzle& other : swizzles_) {
       if (other.x == order.x || other.x == order.y || other.y == order.x || other.y == order.y) {
         refuse("reorders a loop that another swizzle reorders too", "keep one of the two");
       }
     }
-    swizzles.push_back(order);
+    swizzles_.push_back(order);
+  }
+}
+
+SINTER_DECL std::vector<SwizzledAxes> Loops::swizzlesOf(TensorId tensor) const {
+  std::vector<SwizzledAxes> found;
+  for (const LoopSwizzle& swizzle : swizzles_) {
+    SwizzledAxes axes = {{}, {}, swizzle.type};
+    for (const AxisId axis : graph_[tensor].loop) {
+      if (graph_[axis].isBroadcast()) continue;
+      if (classOf(axis) == swizzle.x) axes.x = axis;
+      if (classOf(axis) == swizzle.y) axes.y = axis;
+    }
+    if (axes.x && axes.y) found.push_back(axes);
+  }
+  return found;
+}
+
+SINTER_DECL void Loops::checkSwizzledReduction(TensorId tensor) const {
+  for (const auto& [x, y, type] : swizzlesOf(tensor)) {
+    if (graph_[x].isReduction() == graph_[y].isReduction()) continue;
+    // The other swizzles move only y, so reducing y just takes a result's terms in another order.
+    if (graph_[y].isReduction() && type != SwizzleType::Transpose) continue;
+    const bool reducesX = graph_[x].isReduction();
+    refuseLowering(graph_, tensor,
+                   concat("inlining gives ", quoted(graph_, tensor), " a ", toString(type),
+                          " swizzle that would move its axis ",
+                          indexOf(graph_[tensor].loop, reducesX ? y : x), " while its axis ",
+                          indexOf(graph_[tensor].loop, reducesX ? x : y), " is being reduced"),
+                   "inline its producers left of the swizzled axes");
   }
 }
 
