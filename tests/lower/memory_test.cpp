@@ -199,6 +199,33 @@ TEST_CASE("a read under a Loop swizzle waits for the block that computed its ele
   CHECK_THAT(fusion, MatchesReference({noise({4, 4})}));
 }
 
+TEST_CASE("points that are no elements leave a swizzled reduction's registers alone") {
+  const SwizzleType type = GENERATE(SwizzleType::XOR, SwizzleType::CyclicShift, SwizzleType::ZShape);
+  Fusion fusion;
+  TensorView total = sum(fusion.input("x", f32, {4, 4, 40}), {2});
+  const TensorView y = total + 1;
+  fusion.output(y);
+  SECTION("the holes of a split") {
+    total.swizzle(type, 0, 1, SwizzleMode::Data).split(1, 3);
+    if (GENERATE(false, true)) total.parallelize(-1, TIDx);
+    CHECK_THAT(fusion, MatchesReference({noise({4, 4, 40})}));
+  }
+  SECTION("surplus threads") {
+    total.swizzle(type, 0, 1, GENERATE(SwizzleMode::Data, SwizzleMode::Loop)).parallelize(0, TIDx);
+    y.parallelize(0, TIDx);
+    fusion.output(exp(fusion.input("wider", f32, {16})).parallelize(0, TIDx));
+    CHECK_THAT(fusion, MatchesReference({noise({4, 4, 40}), noise({16})}));
+  }
+}
+
+TEST_CASE("a circular buffer loads a broadcast element once") {
+  Fusion fusion;
+  const TensorView rows = fusion.input("rows", f32, {5, 1, 4});
+  fusion.output((fusion.input("x", f32, {5, 3, 4}) + rows).parallelize(2, TIDx));
+  rows.cacheAfter().setMemoryType(MemoryType::Shared).inlineAt(3).circularBuffer(2);
+  CHECK_THAT(fusion, MatchesReference({noise({5, 1, 4}), noise({5, 3, 4})}));
+}
+
 TEST_CASE("a circular buffer loads ahead, and never past the end") {
   const int stages = GENERATE(2, 4);
   const MemoryType memory = GENERATE(MemoryType::Shared, MemoryType::Local);

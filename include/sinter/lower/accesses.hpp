@@ -7,6 +7,9 @@ namespace sinter::detail {
 /// The element of `tensor` that its own statement writes.
 Element resultAccess(KernelPart& part, TensorId tensor);
 
+/// Whether a loop point that is no element of `tensor` still has a place of its own to write to.
+bool hasPlacesForHoles(const KernelPart& part, TensorId tensor);
+
 /// Where along its axis a Scatter stores, or -1.
 Expr scatterIndex(const Operation& scatter);
 

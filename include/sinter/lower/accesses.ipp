@@ -216,6 +216,16 @@ SINTER_DECL Element resultAccess(KernelPart& part, TensorId tensor) {
   return {storage.buffer, accesses::onChipIndex(part, tensor, plain)};
 }
 
+SINTER_DECL bool hasPlacesForHoles(const KernelPart& part, TensorId tensor) {
+  if (part.graph[tensor].memory != MemoryType::Local) return false;
+  // A swizzle permutes only the points within its extents.
+  const std::vector<SwizzledAxes> swizzles = part.loops->swizzlesOf(tensor);
+  return std::ranges::none_of(part.storage[tensor.value].axes, [&](AxisId axis) {
+    return accesses::isLaidOutAnew(part.graph, axis) ||
+           std::ranges::any_of(swizzles, [&](const SwizzledAxes& pair) { return pair.y == axis; });
+  });
+}
+
 SINTER_DECL Expr writerPredicate(const KernelPart& part, TensorId tensor) {
   std::vector<Expr> conditions;
   for (const ParallelType type : LaunchExtents::types) {

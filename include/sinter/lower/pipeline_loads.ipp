@@ -31,6 +31,16 @@ SINTER_DECL void checkSource(const KernelPart& part, TensorId tensor) {
   }
 }
 
+SINTER_DECL bool variesWith(const Block& block, const Statement& loop) {
+  bool varies = false;
+  forEachStatement(block, [&](const Statement& statement) {
+    forEachIndex(statement, [&](const Expr& index) {
+      varies = varies || dependsOn(index, {SymbolKind::Loop, loop.loop});
+    });
+  });
+  return varies;
+}
+
 /// Moves the statement that writes `buffer` out of `block`, with copies of the loops around it.
 SINTER_DECL Block extract(Block& block, BufferId buffer) {
   Block taken;
@@ -47,6 +57,8 @@ SINTER_DECL Block extract(Block& block, BufferId buffer) {
     if (!taken.empty() || loop.kind != StatementKind::Loop) continue;
     Block inner = extract(loop.body(), buffer);
     if (inner.empty()) continue;
+    // Two copies in flight to one place are undefined, even of the same value.
+    if (!variesWith(inner, loop)) return inner;
     taken.push_back(
         loopOver(loop.loop, loop.variable, loop.extent, loop.loopType, std::move(inner)));
   }

@@ -124,8 +124,8 @@ class Builder {
       accumulators.push_back(inPlace ? resultAccess(part_, result) : accumulator(result, surround));
     }
     Statement start = reducing(StatementKind::Initialize, accumulators);
-    const bool inMemory = inPlace && graph_[tensor_].memory != MemoryType::Local;
-    if (inMemory) guardResult(start, tensor_);
+    const bool guarded = inPlace && !hasPlacesForHoles(part_, tensor_);
+    if (guarded) guardResult(start, tensor_);
     append(surround.before, insideLoops(loops_, scope_.kept, {std::move(start)}));
 
     const LoopFrame frame(graph_, loops_, tensor_, LoopFrame::Span::Whole);
@@ -136,12 +136,12 @@ class Builder {
     }
     step.lets = reader.lets();
     step.bounds = frame.bounds();
-    step.predicate = allOf({frame.withinLaunch(), inMemory ? writerPredicate(part_, tensor_) : 1,
+    step.predicate = allOf({frame.withinLaunch(), guarded ? writerPredicate(part_, tensor_) : 1,
                             spread_.crossesBlocks() ? 1 : lastBlockPredicate(part_, tensor_)});
     if (usesTensorCores(graph_, tensor_)) {
       placement.statements = {mmaStatement(part_, kernel_, frame, step)};
     } else {
-      Block steps = inMemory ? Block{} : shorten(step, surround);
+      Block steps = guarded ? Block{} : shorten(step, surround);
       if (!step.reducers.empty()) steps.push_back(std::move(step));
       placement.statements = insideLoops(loops_, laneLoops(part_, tensor_), std::move(steps));
     }
@@ -274,7 +274,7 @@ class Builder {
       block.push_back({.results = {resultAccess(part_, result)},
                        .operands = {{.element = accumulators[slot], .dtype = dtype, .as = dtype}},
                        .dtype = dtype});
-      if (graph_[result].memory != MemoryType::Local) guardResult(block.back(), result);
+      if (!hasPlacesForHoles(part_, result)) guardResult(block.back(), result);
     }
     return block;
   }
