@@ -200,7 +200,8 @@ TEST_CASE("a read under a Loop swizzle waits for the block that computed its ele
 }
 
 TEST_CASE("points that are no elements leave a swizzled reduction's registers alone") {
-  const SwizzleType type = GENERATE(SwizzleType::XOR, SwizzleType::CyclicShift, SwizzleType::ZShape);
+  const SwizzleType type =
+      GENERATE(SwizzleType::XOR, SwizzleType::CyclicShift, SwizzleType::ZShape);
   Fusion fusion;
   TensorView total = sum(fusion.input("x", f32, {4, 4, 40}), {2});
   const TensorView y = total + 1;
