@@ -39,7 +39,8 @@ inline void stretch(std::vector<double>& frequencies, const Json& rope) {
 inline Model readConfig(const std::filesystem::path& path) try {
   Json json;
   read_json(path.string(), json);
-  const Json rope = json.get_child("rope_parameters", json.get_child("rope_scaling", Json()));
+  const Json none;
+  const Json rope = json.get_child("rope_parameters", json.get_child("rope_scaling", none));
   const std::string scaling = rope.get("rope_type", rope.get("type", "default"));
   if (json.get("model_type", "") != "llama" || json.get("hidden_act", "silu") != "silu" ||
       json.get("attention_bias", false) || json.get("mlp_bias", false) ||
