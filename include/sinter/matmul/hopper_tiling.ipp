@@ -124,7 +124,9 @@ SINTER_DECL HopperTiling::HopperTiling(const Product& product, const MatmulParam
     // Split-K gives each tile the same number of units; Stream-K lets a unit work on two.
     const Expr most =
         params.splitK > 1 ? minOf(params.splitK, depthSteps) : maxOf(1, floorDiv(depthSteps, 4));
-    const Expr each = minOf(most, floorDiv(resident, maxOf(sharedTiles, 1)));
+    const Expr available = maxOf(1, minOf(most, floorDiv(resident, maxOf(sharedTiles, 1))));
+    // The longest part sets the time. More parts than it calls for only add partial sums.
+    const Expr each = ceilDiv(depthSteps, maxOf(1, ceilDiv(depthSteps, available)));
     sharers = maxOf(1, params.streamK ? minOf(sharedTiles * most, resident) : sharedTiles * each);
     units = maxOf(units, sharers);
   }
