@@ -144,9 +144,10 @@ inline std::string faultsOfRank(const ShardedCase& test, const Communicator& com
 }
 
 /// What the ranks return or throw, joined.
-inline std::string onRanks(int size, const std::function<std::string(const Communicator&)>& work) {
+inline std::string onRanks(int size, const std::function<std::string(const Communicator&)>& work,
+                           Communicator::Timeout timeout = std::chrono::minutes(10)) {
   std::vector<std::future<std::string>> ranks;
-  for (Communicator& rank : Communicator::emulate(size, std::chrono::minutes(10))) {
+  for (Communicator& rank : Communicator::emulate(size, timeout)) {
     ranks.push_back(std::async(std::launch::async, [&, own = std::move(rank)]() mutable {
       try {
         return work(Communicator(std::move(own)));

@@ -65,6 +65,40 @@ TEST_CASE("ranks whose dynamic sizes differ are all refused, and can go on") {
   CHECK(answers[0][2] == "3.5");
 }
 
+TEST_CASE("ranks that fall out of step get an error, not a mixture of two calls") {
+  using Calls = std::vector<int>;  // each one's size; 0 passes a tensor of the wrong type
+  const auto meansOf = [](const std::array<Calls, 2>& calls, std::chrono::milliseconds timeout) {
+    ShardedCase test({{"x", 2}});
+    const TensorView x = test.fusion.input("x", f32, {dynamic});
+    test.fusion.output(mean(x));
+    test.sharding.split(x, 0, "x");
+    const auto work = [&](const Communicator& communicator) {
+      const ShardedExecutable run(test.fusion, test.sharding, communicator);
+      std::string means;
+      for (int step = 0; step < length(calls[communicator.rank()]); ++step) {
+        const int size = calls[communicator.rank()][step];
+        const Tensor shard = Tensor::fromHost(Device::emulator(), size == 0 ? bf16 : f32, {size},
+                                              std::vector<double>(size, step));
+        try {
+          means += concat(run({shard})[0].toHost<double>()[0]);
+        } catch (const ArgumentError&) {
+          means += 'A';
+        } catch (const DeviceError&) {
+          means += 'D';
+        }
+      }
+      return means + ';';
+    };
+    return onRanks(2, work, timeout);
+  };
+  using namespace std::chrono_literals;
+  // This also compiles the kernels, so that no rank below is late for that.
+  CHECK(meansOf({Calls{4, 3, 0, 3, 4}, Calls{4, 3, 0, 3, 4}}, 10min) == "01A34;01A34;");
+  CHECK(meansOf({Calls{4, 3, 4}, Calls{4, 0, 4}}, 10min) == "0DD;0AD;");
+  CHECK(meansOf({Calls{4, 4, 4}, Calls{4, 0, 4}}, 3s) == "0DD;0AD;");
+  CHECK(meansOf({Calls{4, 3, 4}, Calls{4, 3, 3}}, 3s) == "01D;01D;");
+}
+
 TEST_CASE("an integer bound is no size, and is checked in every call") {
   Fusion fusion;
   const TensorView x = fusion.input("x", DataType::Int8, {2});

@@ -67,7 +67,7 @@ class NcclTransport final : public Transport {
     const DeviceScope scope(device);
     // NCCL sets it later, from a thread of its own.
     const std::atomic_ref made(lines_[line]);
-    constexpr std::string_view action = "dividing the ranks along a mesh axis";
+    constexpr std::string_view action = "dividing the ranks into groups";
     check(nccl_.split(all(), line.firstOf(rank), rank, &lines_[line], nullptr), action, where);
     poll([&] { return made.load() != nullptr; }, action, where);
   }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "sinter/distributed/agreement.hpp"
 #include "sinter/distributed/sharded_executable.hpp"
 #include "sinter/distributed/stages.hpp"
 #include "sinter/distributed/transport.hpp"
@@ -24,7 +25,6 @@ class RankExecutor {
     std::vector<std::int64_t> key;  // the value of each Variable
     RankProgram program;
     std::vector<std::optional<Executable>> stages = {};
-    mutable bool agreed = false;  // whether all ranks have shown this key; under Transport::mutex
   };
 
   RankExecutor(Graph graph, Marks marks, Transport& transport, CompileOptions options)
@@ -40,6 +40,10 @@ class RankExecutor {
       }
     }
     for (const int scalar : sizingScalars(graph_)) variables_.push_back({scalar, -1});
+    for (const auto& [input, axis] : variables_) {
+      agreement_.titles.push_back(
+          concat(axis < 0 ? "" : concat("axis ", axis, " of "), interface_.ports[input].title));
+    }
   }
 
   Line lineOf(int meshAxis) const {
@@ -70,7 +74,7 @@ class RankExecutor {
   }
 
   void run(const Compiled& compiled, ListRef<Argument> shards, ListRef<Tensor> outputs,
-           Stream stream, Location where) const {
+           Stream stream, Location where) {
     const RankProgram& program = compiled.program;
     const Device device = transport_.device;
     const Tensor buffer =
@@ -83,7 +87,7 @@ class RankExecutor {
     const std::lock_guard lock(transport_.mutex);
     transport_.checkAlive(where);
     const DeviceScope scope(device);
-    checkAgreement(compiled, stream, where);
+    agreement_.check(transport_, compiled.key, stream, where);
     std::vector<Transfer> group;
     for (int stage = 0; stage < length(calls); ++stage) {
       if (calls[stage]) (*calls[stage])(stream, where);
@@ -108,37 +112,6 @@ class RankExecutor {
   struct Variable {
     int input, axis;
   };
-
-  /// A rank infers the whole sizes from its own, so unequal blocks would give it wrong counts and
-  /// indices. The ranks therefore compare each new key, except under capture, where none can wait.
-  void checkAgreement(const Compiled& compiled, Stream stream, Location where) const {
-    const Device device = transport_.device;
-    const int count = length(compiled.key);
-    if (compiled.agreed || count == 0 || transport_.size == 1) return;
-    if (StreamScope(device, stream).capture() != nullptr) return;
-    std::vector<std::int64_t> keys(count * transport_.size);
-    const Tensor memory =
-        Tensor::empty(device, {DataType::Int64, {count + length(keys)}}, stream, where);
-    auto* const own = static_cast<std::int64_t*>(memory.data());
-    const Transfer gather = {
-        CollectiveKind::AllGather, Combination::Sum, DataType::Int64, count, own, own + count};
-    // The copies are on another stream, and earlier work on this one may still use the memory.
-    transport_.wait(stream, where);
-    copyToDevice(device, own, compiled.key.data(), count * sizeof(std::int64_t), where);
-    transport_.run({1, transport_.size}, {&gather, 1}, stream, where);
-    transport_.wait(stream, where);
-    copyToHost(device, keys.data(), own + count, keys.size() * sizeof(std::int64_t), where);
-    for (int place = count; place < length(keys); ++place) {
-      if (keys[place] == keys[place % count]) continue;
-      const auto [input, axis] = variables_[place % count];
-      fail<ArgumentError>(where,
-                          concat(axis < 0 ? "" : concat("axis ", axis, " of "),
-                                 interface_.ports[input].title, " is ", keys[place], " on rank ",
-                                 place / count, ", but ", keys[place % count], " on rank 0"),
-                          "give all ranks the same sizes, and pad an axis that they do not divide");
-    }
-    compiled.agreed = true;
-  }
 
   /// What does not fit the interface is left as it is, for bindSpecs to refuse.
   std::vector<ArgumentSpec> wholesOf(ListRef<Argument> shards, Location where) const {
@@ -202,6 +175,7 @@ class RankExecutor {
   Interface interface_;
   Marks marks_;
   std::vector<Variable> variables_;
+  Agreement agreement_;
   Transport& transport_;  // which the ShardedExecutable keeps alive
   CompileOptions options_;
   std::mutex mutex_;
@@ -225,6 +199,7 @@ SINTER_DECL ShardedExecutable::ShardedExecutable(const Fusion& fusion, const Sha
       std::make_shared<sharded::RankExecutor>(Access::graph(fusion), marks, transport, options);
   const std::lock_guard lock(transport.mutex);
   transport.checkAlive(where);
+  if (transport.size > 1) transport.open(transport.meetingLine(), where);
   for (int meshAxis = 0; meshAxis < marks.meshAxisCount(); ++meshAxis) {
     if (marks.rankCount(meshAxis) > 1) transport.open(executor_->lineOf(meshAxis), where);
   }
@@ -240,19 +215,23 @@ SINTER_DECL detail::sharded::RankExecutor& ShardedExecutable::executor(Location 
 
 SINTER_DECL std::vector<Tensor> ShardedExecutable::operator()(ListRef<Argument> shards,
                                                               Stream stream, Location where) const {
-  const auto& compiled = executor(where).compiledFor(shards, where);
+  detail::sharded::RankExecutor& rank = executor(where);
+  const detail::sharded::CountedCall counted(communicator_.transport(where));
+  const auto& compiled = rank.compiledFor(shards, where);
   std::vector<Tensor> results;
   for (const ShardedOutput& output : compiled.program.outputs) {
     results.push_back(Tensor::empty(communicator_.device(), output.shard, stream, where));
   }
-  executor_->run(compiled, shards, results, stream, where);
+  rank.run(compiled, shards, results, stream, where);
   return results;
 }
 
 SINTER_DECL void ShardedExecutable::runInto(ListRef<Argument> shards, ListRef<Tensor> outputs,
                                             Stream stream, Location where) const {
-  const auto& compiled = executor(where).compiledFor(shards, where);
-  executor_->run(compiled, shards, outputs, stream, where);
+  detail::sharded::RankExecutor& rank = executor(where);
+  const detail::sharded::CountedCall counted(communicator_.transport(where));
+  const auto& compiled = rank.compiledFor(shards, where);
+  rank.run(compiled, shards, outputs, stream, where);
 }
 
 SINTER_DECL std::vector<ShardedOutput> ShardedExecutable::outputs(ListRef<Argument> shards,

@@ -1,6 +1,7 @@
 // The definitions of this folder.
 #pragma once
 
+#include "sinter/distributed/agreement.ipp"
 #include "sinter/distributed/axis_labels.ipp"
 #include "sinter/distributed/communicator.ipp"
 #include "sinter/distributed/emulated_transport.ipp"

@@ -17,6 +17,7 @@ namespace sinter::detail::sharded {
 /// The ranks along one mesh axis through some rank: `size` of them, `stride` apart.
 struct Line {
   int stride, size;
+  bool isForMeetings = false;  // see agreement.hpp
 
   int placeOf(int rank) const { return rank / stride % size; }
   int firstOf(int rank) const { return rank - placeOf(rank) * stride; }
@@ -50,16 +51,19 @@ class Transport {
 
   /// Throws DeviceError if an earlier call has failed.
   void checkAlive(Location where) const;
+  /// Releases what waits for this rank, and throws DeviceError.
+  [[noreturn]] void giveUp(const std::string& cause, Location where);
+  Line meetingLine() const { return {1, size, true}; }
 
   Device device;
   int rank, size;
   Communicator::Timeout timeout;
   std::mutex mutex;
+  std::int64_t calls = 0;   // that have ended, refused ones too
+  bool wasRefused = false;  // whether one of them was, since the ranks last met
 
  protected:
   std::chrono::steady_clock::time_point deadline() const;
-  /// Releases what waits for this rank, and throws DeviceError.
-  [[noreturn]] void giveUp(const std::string& cause, Location where);
   virtual void abandon() = 0;
   bool hasFailed() const { return !failure_.empty(); }
 
