@@ -308,4 +308,31 @@ TEST_CASE("a mistake in a template's text is a CompileError with the log") {
   CHECK_THAT(messageOf<CompileError>([&] { c.run(); }), has("undeclared"));
 }
 
+TEST_CASE("lanes are loaded only into the input's own type") {
+  const DataType type = GENERATE(DataType::BFloat16, DataType::Int32, DataType::Float64);
+  Fusion fusion;
+  const KernelTemplate pattern(
+      "k", "@signature { __align__(16) float v[4]; @load<4>(x, v, 0); @store<4>(y, v, 0); }");
+  fusion.output(call(pattern, {.inputs = {{"x", fusion.input("x", type, {4})}},
+                               .outputs = {{"y", DataType::Float32, {4}}}})[0]);
+  const Device device = Device::preferred();
+  CHECK_THROWS_AS(compile(fusion, device)({Tensor::zeros(device, type, {4})}), CompileError);
+}
+
+TEST_CASE("the emulator names a template that does not leave its counters zero") {
+  const Device device = Device::emulator();
+  const auto run = [&](const std::string& ending) {
+    Fusion fusion;
+    const KernelTemplate pattern(
+        "counting", "@signature { @store(y, @load(x, 0) + atomicAdd(counters, 1u), 0);" + ending);
+    fusion.output(call(pattern, {.inputs = {{"x", fusion.input("x", DataType::Float32, {1})}},
+                                 .outputs = {{"y", DataType::Float32, {1}}},
+                                 .counterCount = 1})[0]);
+    const Tensor x = Tensor::zeros(device, DataType::Float32, {1});
+    return compile(fusion, device)({x})[0].toHost<double>()[0];
+  };
+  CHECK_THAT(messageOf<DeviceError>([&] { run("}"); }), has("counting") && has("counters"));
+  CHECK(run("*counters = 0; }") == 0);
+}
+
 }  // namespace sinter::test::template_calls

@@ -70,6 +70,7 @@ TEST_CASE("a malformed template is refused with its line") {
       {"@signature @store", "needs arguments"},
       {"@load(x)", "exactly one @signature"},
       {"@signature @signature", "exactly one @signature"},
+      {"#define AT(i) \\\n @load(x, i)\n@signature", "line 2: a hook's code has several lines"},
       {"@signature @", "there is no hook"},
   };
   for (const auto& one : cases) {

@@ -132,8 +132,10 @@ TEST_CASE("a candidate may round differently, and nothing more") {
                {"needs the counter", "y[0] += *counter;"}},
               tuned, device);
   INFO(tuned.last());
+  const Fate leftCounter =
+      device.isEmulator() ? Crashed : Differs;  // The emulator checks counters.
   CHECK(tuned.fates() ==
-        Fates{Measured, Measured, Differs, Differs, Differs, Differs, Differs, Measured});
+        Fates{Measured, Measured, Differs, Differs, Differs, Differs, leftCounter, Measured});
   CHECK(tuned.last().inProcess);
   CHECK(tuned.last().workers == 0);
 

@@ -133,7 +133,8 @@ SINTER_DECL void checkHook(const Definer& definer, const KernelTemplate& pattern
   const int values = named->values + (hook.kind == Hook::Kind::Load && hook.lanes > 0 ? 1 : 0);
   if (hook.argumentCount != values + named->rank) {
     definer.refuse(concat(place, " has ", hook.argumentCount, " arguments after the name"),
-                   concat("give it ", values, " for its values, then ", named->rank, " indices"));
+                   concat("give it ", values, " for its values, then ", named->rank,
+                          " indices; put an argument with commas of its own in parentheses"));
   }
   if (hook.lanes > 0 && (hook.axis < -named->rank || hook.axis >= named->rank)) {
     definer.refuse(concat(place, " has lanes along axis ", hook.axis, " of ", named->rank),

@@ -50,11 +50,13 @@ class Parser {
     int hook, depth;
   };
 
-  [[noreturn]] void refuse(int line, std::string_view cause) const {
-    fail<DefinitionError>(where_,
-                          concat("the template `", parsed_.name, "`, line ", line, ": ", cause),
-                          "write @signature, @load(input, i...), @modify(name, value, i...) or "
-                          "@store(output, value, i...)");
+  static constexpr std::string_view syntax =
+      "write @signature, @load(input, i...), @modify(name, value, i...) or "
+      "@store(output, value, i...)";
+
+  [[noreturn]] void refuse(int line, std::string_view cause, std::string_view fix = syntax) const {
+    fail<DefinitionError>(
+        where_, concat("the template `", parsed_.name, "`, line ", line, ": ", cause), fix);
   }
 
   bool sees(std::string_view start) const { return text_.substr(at_).starts_with(start); }
@@ -95,6 +97,9 @@ class Parser {
     if (sees("/*")) return keep(std::min(text_.find("*/", at_ + 2), text_.size()) + 2);
     if (next == '"' || next == '\'') return keep(endOfQuotation());
     if (next == '@') return readMarker();
+    if (sees("\\\n")) return keep(at_ + 2);
+    if (sees("\\\r\n")) return keep(at_ + 3);
+    if (next == '#' || next == '\n') inDirective_ = next == '#';
     if (isWordCharacter(next)) {
       parsed_.words.emplace(text_.substr(at_, endOfWord() - at_));
       return keep(endOfWord());
@@ -129,6 +134,10 @@ class Parser {
   void readMarker() {
     static constexpr std::array<std::string_view, 5> kinds = {"signature", "load", "modify",
                                                               "store", "epilogue"};
+    if (inDirective_) {
+      refuse(line_, "a hook's code has several lines, so it cannot stand in a macro",
+             "put it in a lambda instead");
+    }
     take(at_ + 1);
     Hook hook{.id = std::string(take(endOfWord())), .line = line_};
     if (!contains(kinds, hook.id)) refuse(line_, concat("there is no hook @", hook.id));
@@ -159,6 +168,7 @@ class Parser {
   Location where_;
   std::size_t at_ = 0;
   int line_ = 1, depth_ = 0;
+  bool inDirective_ = false;
   std::vector<Open> open_;
   std::map<std::string, int> uses_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "sinter/exec/frame.hpp"
@@ -110,6 +111,14 @@ SINTER_DECL std::int64_t residentBlocks(const Module& module, const LaunchConfig
   return static_cast<std::uint32_t>(packed);
 }
 
+/// The next kernel on the stream, of whatever executable, relies on them.
+SINTER_DECL void checkCountersAreZero(const Variant::Launch& launch, const Frame& frame) {
+  const std::span counters(frame.zeroed, static_cast<std::size_t>(frame.slots[launch.zeroedBytes]));
+  if (std::ranges::all_of(counters, [](std::byte each) { return each == std::byte{0}; })) return;
+  fail<DeviceError>({}, concat("the kernel ", launch.entry, " does not leave its counters zero"),
+                    "have the last thread that uses a counter reset it");
+}
+
 }  // namespace frames
 
 SINTER_DECL std::unique_ptr<Frame>& FrameLease::idle() {
@@ -184,6 +193,7 @@ SINTER_DECL void launchKernels(const Variant& variant, const Interface& interfac
     if (device.isEmulator()) {
       launch.module->launch(config, frame.parameters.data(), stream,
                             mapMemory(variant, launch, interface, frame));
+      frames::checkCountersAreZero(launch, frame);
     } else {
       launch.module->launchIn(scratch.scope(), config, frame.parameters.data());
     }

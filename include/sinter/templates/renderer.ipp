@@ -160,6 +160,11 @@ class TemplateRenderer {
       parameters.push_back("bool " + flags.back());
     }
     for (const BufferId target : made.targets) {
+      // sinter's own templates load into packed words. A user's wrong type must not compile.
+      if (problem_.call.user) {
+        parameters.push_back(concat(typeOf(target), "* ", writer.nameOf(target)));
+        continue;
+      }
       const std::string raw = writer.claim("memory");
       parameters.push_back("void* " + raw);
       preamble.push_back(concat("auto* const ", writer.nameOf(target), " = static_cast<",
