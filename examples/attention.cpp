@@ -13,13 +13,13 @@ constexpr int depth = 16;
 
 /// `slopes` has one number for each head, and `documents` is [batch, length].
 std::map<std::string, AttentionOptions> variants(TensorView slopes, TensorView documents) {
+  // Positions count from 0. Against a longer cache, add its extra length to `p.query`.
   const auto window = [](const ScorePosition& p) { return p.query - p.key < 32; };
   const auto alibi = [=](TensorView score, const ScorePosition& p) {
     return score + indexSelect(slopes, 0, p.head) * (p.key - p.query);
   };
   const auto softCap = [](TensorView score, const ScorePosition&) { return 50 * tanh(score / 50); };
-  // A tensor with the right axes needs no positions: [batch, 1, queries, 1] and [batch, 1, 1,
-  // keys].
+  // A tensor with the right axes needs no positions: [batch, 1, queries, 1], [batch, 1, 1, keys].
   const auto sameDocument = [=](const ScorePosition&) {
     return broadcast(documents, {1, 3}) == broadcast(documents, {1, 2});
   };

@@ -12,7 +12,8 @@
 
 namespace sinter {
 
-/// The indices of a score, as Int64 tensors of four axes that broadcast to the scores.
+/// The indices of a score, as Int64 tensors of four axes that broadcast to the scores. Each counts
+/// from 0, whether or not there are as many queries as keys.
 struct ScorePosition {
   TensorView batch, head, query, key;
 };
