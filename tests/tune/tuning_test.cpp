@@ -5,6 +5,7 @@
 #include "fixtures.hpp"
 #include "sinter/support/text.hpp"
 #include "sinter/tunable.hpp"
+#include "sinter/tune/worker.hpp"
 #include "support/streams.hpp"
 
 namespace sinter::test::tuning {
@@ -128,6 +129,40 @@ TEST_CASE("a winner serves its size class, in other processes and in plans") {
   CHECK(tuned.last().kernels.at(0).sizeClass == "8192");
   CHECK_FALSE(tuned.last().kernels[0].stored);
   CHECK(tuned.last().measurements == 0);
+}
+
+TEST_CASE("another release's winner serves only where nothing may be measured") {
+  Tuned tuned;
+  tuned.options.schedulers = {inBlocks({{32, 0}, {64, 0}})};
+  const Device device = Device::preferred();
+  tune(doubling(), device, {}, tuned.options);
+  const std::string fresh = contentsOf(tuned.file());
+  const auto edited = [&](const std::string& from, const std::string& to) {
+    std::string text = fresh;
+    rewrite(tuned.file(), text.replace(text.find(from), from.size(), to));
+    return tune(doubling(), device, {}, tuned.options);
+  };
+  const std::string release = detail::tuning::releaseText();
+  const std::string winner = tuned.chosen();
+  CHECK_FALSE(edited(release, "0.0.1").kernels.at(0).stored);
+  tuned.options.tuningOptions.budgetSeconds = 0;
+  CHECK(edited(release, "0.0.1").kernels.at(0).stored);
+  CHECK_THAT(edited(winner, "treads=64").notes.at(0), has("`treads=64` is no candidate"));
+}
+
+TEST_CASE("a damaged tuning file stops a call only if the user has named it") {
+  Cached tuned;
+  tuned.options.schedulers = {inBlocks({{32, 0}, {64, 0}})};
+  tuned.options.tuningOptions.file.reset();
+  const Device device = Device::preferred();
+  tune(doubling(), device, {}, tuned.options);
+  const std::string path = *tuned.options.cacheDirectory + "/tuning.txt";
+  rewrite(path, "sinter tuning 2\n");
+  CHECK(harness::validate(doubling(), {randn({100})}, compile(doubling(), device, tuned.options)));
+  CHECK_THAT(tuned.last().notes.at(0), has("has format 2"));
+  CHECK(contentsOf(path) == "sinter tuning 2\n");
+  tuned.options.tuningOptions.file = path;
+  CHECK_THROWS_AS(tune(doubling(), device, {}, tuned.options), FileError);
 }
 
 TEST_CASE("tuning leaves an updated input as one call would") {

@@ -57,11 +57,11 @@ TEST_CASE("a file that is not this release's to write is refused, and left alone
   for (const auto& [text, why] : {std::pair("my notes\n", "does not start with `sinter tuning 1`"),
                                   std::pair("sinter tuning 2\n", "has format 2")}) {
     rewrite(path, text);
-    CHECK_THAT(messageOf<ArgumentError>([&] { return WinnerFile(path); }), has(why));
+    CHECK_THAT(messageOf<FileError>([&] { return WinnerFile(path); }), has(why));
     CHECK_THAT(early.add({keyFor("k"), "p"}).value_or(""), has(why));
     CHECK(contentsOf(path) == text);
   }
-  CHECK_THAT(messageOf<ArgumentError>([&] { return WinnerFile(folder.file(".")); }),
+  CHECK_THAT(messageOf<FileError>([&] { return WinnerFile(folder.file(".")); }),
              has("cannot be read"));
   CHECK(WinnerFile(path + "/below").add({keyFor("k"), "p"}).has_value());
 }

@@ -8,7 +8,6 @@
 #include "sinter/cuda/driver.hpp"
 #include "sinter/exec/saved_executable.hpp"
 #include "sinter/exec/variant_record.hpp"
-#include "sinter/interop/tensor_files.hpp"
 #include "sinter/matmul/library.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/files.hpp"

@@ -20,11 +20,19 @@ namespace tuned_planning {
 
 using tuning::Fate;
 
-SINTER_DECL std::string fileOf(const CompileOptions& options, bool create) {
-  if (options.tuningOptions.file) return *options.tuningOptions.file;
-  if (const char* const named = ::secure_getenv("SINTER_TUNING_FILE")) return named;
+/// A file that the user has not named is a cache, and what is wrong with it costs only time.
+SINTER_DECL tuning::WinnerFile openWinners(const CompileOptions& options, bool create,
+                                           std::vector<std::string>& notes) {
+  using tuning::WinnerFile;
+  if (options.tuningOptions.file) return WinnerFile(*options.tuningOptions.file);
+  if (const char* const named = ::secure_getenv("SINTER_TUNING_FILE")) return WinnerFile(named);
   const bool trusted(DiskCache::configured(options.cacheDirectory).openTrusted(create));
-  return trusted ? cacheFolder(options.cacheDirectory) + "/tuning.txt" : "";
+  try {
+    return WinnerFile(trusted ? cacheFolder(options.cacheDirectory) + "/tuning.txt" : "");
+  } catch (const FileError& error) {
+    notes.push_back(concat("winners are not stored: ", error.what()));
+    return WinnerFile("");
+  }
 }
 
 /// Makes a scheduler of the user's a site, for the parameters that it chooses among.
@@ -94,7 +102,7 @@ class Session {
   PlannedCall run() {
     const std::vector<Trial::Choice> choices = planHeuristic();
     if (choices.empty()) return std::move(heuristic_);
-    tuning::WinnerFile winners(fileOf(options_, tuner_ != nullptr));
+    tuning::WinnerFile winners = openWinners(options_, tuner_ != nullptr, report_.notes);
     std::vector<Trial::Demand> demands;
     for (const Trial::Choice& choice : choices) {
       const KernelTuning& kernel = report_.kernels.emplace_back(settle(choice, winners));
@@ -148,10 +156,24 @@ class Session {
             tuning::releaseText(), digest};
   }
 
+  std::optional<std::string> storedWinner(const Trial::Choice& choice, tuning::WinnerKey key,
+                                          const tuning::WinnerFile& winners) {
+    std::optional<std::string> stored = winners.find(key);
+    // Another release's kernels may differ in speed, but its winner beats none.
+    if (!stored && (tuner_ == nullptr || options_.tuningOptions.budgetSeconds == 0)) {
+      key.release.clear();
+      stored = winners.find(key);
+    }
+    if (!stored || contains(choice.candidates, *stored)) return stored;
+    report_.notes.push_back(
+        concat("the stored winner `", *stored, "` is no candidate of ", key.kernel));
+    return std::nullopt;
+  }
+
   KernelTuning settle(const Trial::Choice& choice, tuning::WinnerFile& winners) {
     const tuning::WinnerKey key = keyOf(choice);
     KernelTuning kernel = {key.kernel, key.sizeClass, choice.candidates[0]};
-    if (const auto stored = winners.find(key); stored && contains(choice.candidates, *stored)) {
+    if (const auto stored = storedWinner(choice, key, winners)) {
       kernel.chosen = *stored;
       kernel.stored = true;
       return kernel;

@@ -15,11 +15,6 @@
 
 namespace sinter {
 
-/// A file cannot be read or written, is damaged, or holds what sinter has no type for.
-struct FileError : Error {
-  using Error::Error;
-};
-
 namespace detail {
 struct SafetensorsIndex;
 }

@@ -37,6 +37,10 @@ struct CompileError : Error {
 struct DeviceError : Error {
   using Error::Error;
 };
+/// A file cannot be read or written, is damaged, or holds what sinter has no type for.
+struct FileError : Error {
+  using Error::Error;
+};
 /// A broken invariant: a fault of sinter's, never of the caller's.
 struct InternalError : Error {
   using Error::Error;

@@ -26,11 +26,12 @@ struct Winner {
 
 class WinnerFile {
  public:
-  /// Reads it, if it exists. An empty path keeps winners only in this object. Throws ArgumentError
+  /// Reads it, if it exists. An empty path keeps winners only in this object. Throws FileError
   /// for a file that cannot be read, is no tuning file, or has a newer format.
   explicit WinnerFile(std::string path);
 
-  /// The parameters on the last line with that key. The key's GPU may be just the end of a line's.
+  /// The parameters on the last line with that key. The key's GPU may be just the end of a line's,
+  /// and an empty release stands for any.
   std::optional<std::string> find(const WinnerKey& key) const;
   /// Replaces the lines with its key, and keeps all else, whoever else is adding. Returns why it
   /// could not.

@@ -84,8 +84,8 @@ SINTER_DECL std::string lineOf(const Winner& winner) {
 SINTER_DECL std::vector<std::string> WinnerFile::readLines() const {
   using namespace winner_files;
   const auto refuse = [&](std::string_view why) {
-    fail<ArgumentError>({}, concat("the tuning file ", path_, ' ', why),
-                        "name another in TuningOptions::file or SINTER_TUNING_FILE");
+    fail<FileError>({}, concat("the tuning file ", path_, ' ', why),
+                    "name another in TuningOptions::file or SINTER_TUNING_FILE");
   };
   std::string text;
   const std::error_code error = readFile(path_, text, mostBytes);
@@ -122,8 +122,8 @@ SINTER_DECL std::optional<std::string> WinnerFile::find(const WinnerKey& key) co
   const auto found = std::find_if(winners_.rbegin(), winners_.rend(), [&](const Winner& winner) {
     const WinnerKey& known = winner.key;
     return known.digest == key.digest && known.kernel == key.kernel &&
-           known.sizeClass == key.sizeClass && known.release == key.release &&
-           known.gpu.ends_with(key.gpu);
+           known.sizeClass == key.sizeClass && known.gpu.ends_with(key.gpu) &&
+           (key.release.empty() || known.release == key.release);
   });
   return found == winners_.rend() ? std::nullopt : std::optional(found->parameters);
 }
@@ -139,7 +139,7 @@ SINTER_DECL std::optional<std::string> WinnerFile::add(const Winner& winner) {
   std::vector<std::string> lines;
   try {
     lines = readLines();
-  } catch (const ArgumentError& refusal) {
+  } catch (const FileError& refusal) {
     return refusal.what();
   }
   std::erase_if(lines, [&](const std::string& line) {
