@@ -104,13 +104,13 @@ inline Verdict scheduleForward(Fusion& fusion, const std::vector<ArgumentSpec>& 
   outputs[2].cacheFork();
   outputs[3].cacheFork();
 
-  cutColumns(y, tile).split(0, tile.rows);  // [blocks, rows, steps, threads, vector]
+  cutColumns(y, tile).split(0, tile.rows).split(0, 1);  // [blocks, 1, rows, steps, threads, vector]
   propagateTransforms(y);
-  y.parallelize(0, BIDx).parallelize(1, TIDy);
-  parallelizeAllLike(y.parallelize(3, TIDx));
+  y.parallelize(0, BIDx).parallelize(1, Unswitch).parallelize(2, TIDy);
+  parallelizeAllLike(y.parallelize(4, TIDx));
   for (const TensorView& tensor : moved) tensor.parallelize(-1, Vectorize);
   // A row's loads all start before the first is used. Inlining keeps h in registers by itself.
-  inlineMost(fusion.tensors(), {moved[0].axis(2), moved[2].axis(2)});
+  inlineMost(fusion.tensors(), {moved[0].axis(3), moved[2].axis(3)});
   return Verdict::accept();
 }
 
@@ -154,7 +154,8 @@ inline Verdict scheduleBackward(Fusion& fusion, const std::vector<ArgumentSpec>&
 
   // What changes from row to row is loaded ahead, through shared memory.
   const std::vector<TensorView> ahead = cacheInputs(fusion, {0, 1, 2, 3});
-  std::vector<TensorView> moved = {cacheInputs(fusion, {4})[0], ahead[0], ahead[1]};
+  const TensorView gain = cacheInputs(fusion, {4})[0];
+  std::vector<TensorView> moved = {gain, ahead[0], ahead[1]};
   for (const TensorView& copy : ahead) copy.setMemoryType(MemoryType::Shared);
   for (const TensorView& copy : {ahead[0], ahead[1]}) moved.push_back(copy.cacheAfter());
   const TensorView dx = outputs[0].cacheFork();
@@ -189,8 +190,9 @@ inline Verdict scheduleBackward(Fusion& fusion, const std::vector<ArgumentSpec>&
 
   for (const TensorView& copy : ahead) copy.inlineAt(2).circularBuffer(tile.stages);
   std::vector<TensorView> inRegisters = fusion.tensors();
-  std::erase_if(inRegisters,
-                [](const TensorView& t) { return t.memoryType() != MemoryType::Local; });
+  std::erase_if(inRegisters, [&](const TensorView& tensor) {
+    return tensor.memoryType() != MemoryType::Local || tensor.sameAs(gain);  // It is loaded once.
+  });
   inlineMost(inRegisters);
   fusion.setResidentBlocks(1);
   return Verdict::accept();
