@@ -82,6 +82,18 @@ TEST_CASE("a query that sees no key gives zeros", "[attention]") {
   CHECK_THAT(c.fusion, c.matchesReference());
 }
 
+TEST_CASE("a score that ends in a product may be huge", "[attention]") {
+  const Device device = Device::preferred();
+  FusionCase c;
+  const TensorView q = c.random("q", {1, 1, 3, 8}, bf16);
+  const TensorView v = c.add("v", Tensor::fromHost(device, bf16, {1, 1, 4, 1}, {1, 2, 3, 6}));
+  c.fusion.output(attention(q, c.random("k", {1, 1, 4, 8}, bf16), v,
+                            {.score = [](const TensorView& score, const ScorePosition&) {
+                              return (score - 1e30) * 0.3;
+                            }}));
+  CHECK(c.run()[0].toHost<double>() == std::vector<double>(3, 3));
+}
+
 TEST_CASE("hidden keys, and keys past the end, weigh exactly nothing", "[attention]") {
   const Instructions instructions(GENERATE(false, true));
   constexpr int keys = 300, depth = 64;

@@ -144,7 +144,7 @@ __device__ __forceinline__ float shiftOf(float logSum) {
 
 // A modified score may be huge, as where it stands in for a mask, so it is not scaled first.
 __device__ __forceinline__ float weightOf(float score, float shift, float rate) {
-  return exp2Approx(Modified ? (score - shift) * log2OfE : fmaf(score, rate, -shift));
+  return exp2Approx(Modified ? roundedDifference(score, shift) * log2OfE : fmaf(score, rate, -shift));
 }
 )cuda";
 }

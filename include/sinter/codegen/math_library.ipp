@@ -114,6 +114,10 @@ __device__ __forceinline__ Integer integerPower(Integer base, Integer exponent) 
   }
   return (Integer)result;
 })cuda"},
+      {"roundedDifference", R"cuda(
+// Never fused with a product. Else y - max(y) would show y's rounding error, which may be huge.
+__device__ __forceinline__ float roundedDifference(float a, float b) { return __fsub_rn(a, b); }
+__device__ __forceinline__ double roundedDifference(double a, double b) { return __dsub_rn(a, b); })cuda"},
       {"greatestOf", R"cuda(
 __device__ __forceinline__ float greatestOf(float a, float b) { return maxNan(a, b); }
 __device__ __forceinline__ double greatestOf(double a, double b) {
@@ -244,7 +248,7 @@ __device__ __forceinline__ double shareOf(double part, double whole) { return pa
 template <class Real, class Count, class OtherCount>
 __device__ __forceinline__ void mergeWelford(Real& mean, Real& m2, Count& count, Real otherMean,
                                              Real otherM2, OtherCount otherCount) {
-  const Real before = (Real)count, added = (Real)otherCount, distance = otherMean - mean;
+  const Real before = (Real)count, added = (Real)otherCount, distance = roundedDifference(otherMean, mean);
   const Real step = count == 0 ? distance : distance * shareOf(added, before + added);
   mean += step;
   m2 += step * before * distance + (otherM2 + 0 * distance);  // NaN after an infinity
@@ -265,7 +269,7 @@ __device__ __forceinline__ void mergeExtreme(Value& best, Index& place, Value ot
 template <class Real>
 __device__ __forceinline__ void mergeMaxSumExp(Real& top, Real& total, Real other, Real otherTotal) {
   const bool rises = other > top;
-  const Real scale = other == top ? 1 : naturalPower(rises ? top - other : other - top);
+  const Real scale = other == top ? 1 : naturalPower(rises ? roundedDifference(top, other) : roundedDifference(other, top));
   total = rises ? total * scale + otherTotal : otherTotal * scale + total;
   top = greatestOf(top, other);
 })cuda"},
@@ -273,7 +277,7 @@ __device__ __forceinline__ void mergeMaxSumExp(Real& top, Real& total, Real othe
 // Equal maxima need no rescaling, and if they are infinite have no difference.
 __device__ __forceinline__ void mergeMaxSumExpApprox(float& top, float& total, float other,
                                                      float otherTotal) {
-  const float scale = other == top ? 1.0f : exp2Approx(fabsf(other - top) * -1.44269504f);
+  const float scale = other == top ? 1.0f : exp2Approx(fabsf(roundedDifference(other, top)) * -1.44269504f);
   total = other > top ? fmaf(total, scale, otherTotal) : fmaf(otherTotal, scale, total);
   top = maxNan(top, other);
 })cuda"},

@@ -56,7 +56,7 @@ SINTER_DECL std::span<const OpInfo> opTable() {
 
     {Op::Add, "add", 2, Any, {"($T)(($U)$0 + ($U)$1)", "$0 + $1"},
      [](Integers x) { return wrappingAdd(x[0], x[1]); }, [](Reals x) { return x[0] + x[1]; }},
-    {Op::Sub, "sub", 2, Numeric, {"($T)(($U)$0 - ($U)$1)", "$0 - $1"},
+    {Op::Sub, "sub", 2, Numeric, {"($T)(($U)$0 - ($U)$1)", "roundedDifference($0, $1)"},
      [](Integers x) { return wrappingAdd(x[0], host::negate(x[1])); }, [](Reals x) { return x[0] - x[1]; }},
     {Op::Mul, "mul", 2, Any, {"($T)(($U)$0 * ($U)$1)", "$0 * $1"},
      [](Integers x) { return wrappingMultiply(x[0], x[1]); }, [](Reals x) { return x[0] * x[1]; }},
