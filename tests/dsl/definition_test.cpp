@@ -77,6 +77,8 @@ TEST_CASE("a fusion lists its live tensors, and a clone has their twins", "[dsl]
   twin.find(y).setName("renamed");
   CHECK(twin.outputs().at(0).name() == "renamed");
   CHECK(y.name() != "renamed");
+  CHECK_NOTHROW(twin.find(x) + twin.find(x.size(0) * 2));
+  checkRefused([&] { twin.find(fusion.scalarInput("late", f32)); }, {"no twin"});
   checkRefused([&] { twin.find(x + 1); }, {"no twin"});
   checkRefused([&] { twin.find(x) + x; }, {"different fusions"});
   checkRefused([&] { twin.find(x) + x.size(0); }, {"different fusions"});

@@ -1,5 +1,6 @@
 // Values that meet a narrower type: in casts, as factors, and as integer bounds and fills.
 #include <cmath>
+#include <limits>
 
 #include "support/fusion_case.hpp"
 
@@ -67,6 +68,11 @@ TEST_CASE("an integer bound or fill that does not fit its type is refused, and d
   CHECK_THROWS_AS(where(x > 0, x, 128), DefinitionError);
   CHECK_THROWS_AS(pad(x, 0, 1, 1, 200), DefinitionError);
   CHECK_THROWS_AS(full(c.fusion, {2}, -1, DataType::UInt8), DefinitionError);
+  CHECK_THROWS_AS(full(c.fusion, {2}, -1.0, DataType::UInt8), DefinitionError);
+  CHECK_THROWS_AS(pad(x, 0, 1, 1, -std::numeric_limits<double>::infinity()), DefinitionError);
+  CHECK_THROWS_AS(shiftRight(x, 256), DefinitionError);
+  CHECK_THROWS_AS(pow(x, 256), DefinitionError);
+  CHECK_THROWS_AS(remainder(x, 256), DefinitionError);
 
   c.fusion.output(clamp(x, -128, c.fusion.scalarInput("high", DataType::Int64)));
   const Executable run = compile(c.fusion, Device::preferred());
@@ -75,6 +81,48 @@ TEST_CASE("an integer bound or fill that does not fit its type is refused, and d
              has("128 does not fit in Int8"));
   CHECK(run({c.arguments[0], 5})[0].toHost<double>() == Values{-3, 5});
   CHECK(run.statistics().variants == 1);
+}
+
+TEST_CASE("integers compare exactly with values outside their type") {
+  FusionCase c;
+  const TensorView x = c.add("x", tensorOf(DataType::UInt8, {2}, {0, 200}));
+  const TensorView lone = c.add("lone", tensorOf(DataType::Int64, {}, {256}));
+  const TensorView table = c.random("table", {256});
+  for (const TensorView& each : {x<table.size(0), x> - 1, x != 456, x < lone}) {
+    c.fusion.output(each);
+  }
+  for (const Tensor& output : c.run()) CHECK(output.toHost<double>() == Values{1, 1});
+}
+
+TEST_CASE("a floating scalar input is checked where it is a probability or an integer fill") {
+  FusionCase c;
+  const TensorView x = c.add("x", tensorOf(f32, {1}, {3}));
+  c.fusion.output(dropout(x, c.fusion.scalarInput("rate", DataType::Float64), 1));
+  c.fusion.output(full(c.fusion, {1}, c.fusion.scalarInput("fill", f32), DataType::Int8));
+  const Executable run = compile(c.fusion, Device::preferred());
+  CHECK(run({c.arguments[0], 0.0, 1.0})[0].toHost<double>() == Values{3});
+  for (const double rate : {-0.5, 1.5, std::numeric_limits<double>::quiet_NaN()}) {
+    CHECK_THAT(messageOf<ArgumentError>([&] { run({c.arguments[0], rate, 1.0}); }),
+               has("the probability is"));
+  }
+  CHECK_THROWS_AS(run({c.arguments[0], 0.0, 300.0}), ArgumentError);
+  CHECK(run({c.arguments[0], 1.0, -7.5})[1].toHost<double>() == Values{-7});
+  CHECK(run.statistics().variants == 1);
+}
+
+TEST_CASE("a scaled row of huge equal values has an even softmax") {
+  const DataType type = GENERATE(f32, bf16);
+  const std::int64_t width = GENERATE(128, 16384);
+  FusionCase c;
+  Values rows;
+  for (const double fill : {-1e10, -1e12, -1e30, -3.38e38}) rows.resize(rows.size() + width, fill);
+  const TensorView scaled = c.add("x", tensorOf(type, {4, width}, rows)) * 0.3;
+  const bool isSinglePass = GENERATE(false, true);
+  c.fusion.output(isSinglePass ? 1 / maxSumExp(scaled, {1}).sum : softmax(scaled, 1));
+  // Only a GPU would fuse the product with the subtraction.
+  CHECK_THAT(c.plan().kernels.at(0).source, has("__fsub_rn"));
+  const Values shares = c.run()[0].toHost<double>();
+  CHECK(shares == Values(shares.size(), 1.0 / static_cast<double>(width)));
 }
 
 }  // namespace sinter::test::conversions

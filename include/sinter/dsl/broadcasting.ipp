@@ -64,6 +64,27 @@ SINTER_DECL DataType operandType(const Definer& definer, TypeRule rule, DataType
   return promoted;
 }
 
+/// Whether an integer operand that wrapped would spoil more than the result's high bits.
+SINTER_DECL bool needsWholeOperands(Op op) {
+  constexpr Op divisions[] = {Op::FloorDivide, Op::TruncDivide, Op::Remainder, Op::Fmod,
+                              Op::Pow,         Op::ShiftLeft,   Op::ShiftRight};
+  return info(op).rule == TypeRule::Selecting || contains(divisions, op);
+}
+
+/// The integer `promoted`, or Int64 if that would wrap a Scalar or a tensor without axes.
+SINTER_DECL DataType comparedType(DataType promoted, const std::vector<TensorOrScalar>& operands) {
+  const auto fits = [&](const TensorOrScalar& operand) {
+    Bounds range = {};
+    if (const TensorView* const tensor = operand.tensor()) {
+      range = {info(tensor->dtype()).lowest, info(tensor->dtype()).highest};
+    } else {
+      range = Access::expr(*operand.scalar())->bounds;
+    }
+    return range.low >= info(promoted).lowest && range.high <= info(promoted).highest;
+  };
+  return std::ranges::all_of(operands, fits) ? promoted : DataType::Int64;
+}
+
 }  // namespace broadcasting
 
 SINTER_DECL TensorView withRank(const TensorView& tensor, int rank, Location where) {
@@ -89,7 +110,7 @@ SINTER_DECL TensorView pointwise(Definer& definer, Op op,
   Operation operation{.op = op};
   for (int place = 0; place < length(operands); ++place) {
     const TensorView* tensor = operands[place].tensor();
-    if (tensor == nullptr && info(op).rule == TypeRule::Selecting) {
+    if (tensor == nullptr && broadcasting::needsWholeOperands(op)) {
       definer.element(*operands[place].scalar(), types[place]);
     }
     operation.operands.push_back(
@@ -104,7 +125,10 @@ SINTER_DECL TensorView pointwise(Op op, const std::vector<TensorOrScalar>& opera
                                  Location where) {
   const OpInfo& row = info(op);
   Definer definer(row.name, where);
-  const DataType type = broadcasting::operandType(definer, row.rule, resultType(operands, where));
+  DataType type = broadcasting::operandType(definer, row.rule, resultType(operands, where));
+  if (row.rule == TypeRule::Predicate && isInteger(type)) {
+    type = broadcasting::comparedType(type, operands);
+  }
   const bool roundsScalars = row.rule == TypeRule::Selecting || row.rule == TypeRule::Predicate;
   std::vector<DataType> types;
   types.reserve(operands.size());

@@ -37,8 +37,7 @@ class Definer {
   Expr use(const Scalar& scalar);
   /// `role` names it in the error if it is not an integer.
   Expr integer(const Scalar& scalar, std::string_view role);
-  /// A value that is to become an element of `type`. An integer is required to fit in an integer
-  /// type.
+  /// A value that is to become an element of `type`. An integer type is required to hold it.
   Expr element(const Scalar& scalar, DataType type);
   /// An integer that is required not to be negative.
   Expr extent(const Scalar& scalar);
@@ -62,6 +61,9 @@ class Definer {
   void require(Requirement::Kind kind, const Expr& a, const Expr& b, const Explanation& explain,
                std::string_view fix);
   void require(const Expr& condition, const Explanation& explain, std::string_view fix);
+  /// For a value, integer or real, that decides no size.
+  void requireWithin(const Expr& value, std::int64_t low, std::int64_t high,
+                     const Explanation& explain, std::string_view fix);
   /// Requires that `tensor` has `sizes`, which follow from `model`.
   void requireShape(const TensorView& tensor, const std::vector<Expr>& sizes,
                     const TensorView& model);

@@ -53,7 +53,7 @@ SINTER_DECL void Definer::join(const SharedGraph& graph) {
   }
   if (graph && graph != graph_) {
     refuse("the operands belong to different fusions",
-           "define them in one Fusion; in a clone, get each tensor with Fusion::find");
+           "define them in one Fusion; in a clone, get each tensor and scalar with Fusion::find");
   }
 }
 
@@ -78,14 +78,20 @@ SINTER_DECL Expr Definer::integer(const Scalar& scalar, std::string_view role) {
 
 SINTER_DECL Expr Definer::element(const Scalar& scalar, DataType type) {
   Expr value = use(scalar);
-  if (value.isReal() || !isInteger(type) || type == DataType::Int64) return value;
-  const std::size_t known = graph_->requirements.size();
-  require(
-      allOf({lessEqual(info(type).lowest, value), lessEqual(value, info(type).highest)}),
+  if (!isInteger(type) || (type == DataType::Int64 && !value.isReal())) return value;
+  requireWithin(
+      value, info(type).lowest, info(type).highest,
       [&](Message& m) { m << value << " does not fit in " << toString(type); },
       "give a value within that type, or cast the tensor to a wider one");
-  if (graph_->requirements.size() > known) graph_->requirements.back().isOfElement = true;
   return value;
+}
+
+SINTER_DECL void Definer::requireWithin(const Expr& value, std::int64_t low, std::int64_t high,
+                                        const Explanation& explain, std::string_view fix) {
+  const auto atMost = value.isReal() ? realAtMost : lessEqual;
+  const std::size_t known = graph_->requirements.size();
+  require(allOf({atMost(low, value), atMost(value, high)}), explain, fix);
+  if (graph_->requirements.size() > known) graph_->requirements.back().isOfElement = true;
 }
 
 SINTER_DECL Expr Definer::extent(const Scalar& scalar) {

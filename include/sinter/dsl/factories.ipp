@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cmath>
 
 #include "sinter/dsl/definer.hpp"
@@ -141,12 +140,9 @@ SINTER_DECL TensorView dropout(const TensorView& x, const Scalar& probability,
   using namespace detail;
   Definer definer("dropout", where);
   definer.needFloating(x);
-  const Expr rate = realOperation(ExprKind::RealMul, {definer.use(probability), realConstant(1)});
-  const auto literal = std::bit_cast<double>(rate->value);
-  if (rate.kind() == ExprKind::RealConstant &&
-      (std::isnan(literal) || literal < 0 || literal > 1)) {
-    definer.refuse(concat("the probability is ", literal), "give one from 0 to 1");
-  }
+  const Expr rate = definer.use(probability);
+  definer.requireWithin(
+      rate, 0, 1, [&](Message& m) { m << "the probability is " << rate; }, "give one from 0 to 1");
   const TensorView draws = factories::draw(definer, Op::Uniform, x.sizes(), seed);
   const TensorView kept = pointwise(Op::GreaterEqual, {draws, probability}, where);
   return sinter::where(kept, mul(x, 1.0 / (1.0 - probability), where), 0, where);

@@ -49,13 +49,15 @@ class Fusion {
   Fusion clone(Location where = Location::current()) const;
   /// The twin of a tensor of the fusion that this one was cloned from.
   TensorView find(const TensorView& original, Location where = Location::current()) const;
+  /// Likewise, for a scalar input, an extent, or an expression of them.
+  Scalar find(const Scalar& original, Location where = Location::current()) const;
 
  private:
   friend struct detail::Access;
 
   struct Ancestor {
     std::weak_ptr<detail::Graph> graph;
-    int tensorCount;  // when it was cloned
+    int tensorCount, inputCount;  // when it was cloned
   };
 
   std::shared_ptr<detail::Graph> graph_;

@@ -113,7 +113,7 @@ SINTER_DECL Fusion Fusion::clone(Location where) const {
   Fusion twin = detail::Access::fusion(detail::Access::graph(*this, where));
   twin.ancestors_ = ancestors_;
   std::erase_if(twin.ancestors_, [](const Ancestor& ancestor) { return ancestor.graph.expired(); });
-  twin.ancestors_.push_back({graph_, graph_->tensors.size()});
+  twin.ancestors_.push_back({graph_, graph_->tensors.size(), detail::length(graph_->inputs)});
   return twin;
 }
 
@@ -128,6 +128,23 @@ SINTER_DECL TensorView Fusion::find(const TensorView& original, Location where) 
   }
   fail<DefinitionError>(where, concat("find: `", original.name(), "` has no twin in this fusion"),
                         "give a tensor that the original had when it was cloned");
+}
+
+SINTER_DECL Scalar Fusion::find(const Scalar& original, Location where) const {
+  using namespace detail;
+  const SharedGraph& owner = Access::owner(original);
+  if (!owner || owner == Access::shared(*this, where)) return original;
+  int lastInput = -1;
+  forEachNode(Access::expr(original), [&](const Expr& node) {
+    if (node.kind() == ExprKind::Symbol) lastInput = std::max(lastInput, node->symbol.number);
+  });
+  for (const Ancestor& ancestor : ancestors_) {
+    if (ancestor.graph.lock() == owner && lastInput < ancestor.inputCount) {
+      return Access::scalar(graph_, Access::expr(original), original.dtype() == DataType::Bool);
+    }
+  }
+  fail<DefinitionError>(where, "find: the scalar has no twin in this fusion",
+                        "give one of the inputs that the original had when it was cloned");
 }
 
 }  // namespace sinter

@@ -36,6 +36,10 @@ TensorView argmax(const TensorView& x, int axis, bool keepDims = false,
 TensorView argmin(const detail::Located<TensorView>& x);
 TensorView argmin(const TensorView& x, int axis, bool keepDims = false,
                   Location where = Location::current());
+template <std::same_as<bool> B>
+TensorView argmax(const TensorView&, B) = delete;
+template <std::same_as<bool> B>
+TensorView argmin(const TensorView&, B) = delete;
 
 /// The sum of squared distances from the mean, over the count less `correction`.
 TensorView variance(const detail::Located<TensorView>& x);

@@ -34,7 +34,7 @@ inline constexpr Named<ExprKind> stepKinds[] = {
     {ExprKind::RealConstant, "toReal"}, {ExprKind::RealAdd, "realAdd"},
     {ExprKind::RealSub, "realSub"}, {ExprKind::RealMul, "realMul"}, {ExprKind::RealDiv, "realDiv"},
     {ExprKind::RealMod, "realMod"}, {ExprKind::RealNeg, "realNeg"},
-    {ExprKind::RealRsqrt, "realRsqrt"}};
+    {ExprKind::RealRsqrt, "realRsqrt"}, {ExprKind::RealAtMost, "realAtMost"}};
 inline constexpr Named<Parameter::Kind> parameterKinds[] = {
     {Parameter::Kind::Buffer, "buffer"}, {Parameter::Kind::Work, "work"},
     {Parameter::Kind::Counters, "counters"}, {Parameter::Kind::Fault, "fault"},

@@ -80,8 +80,8 @@ SINTER_DECL void reportFault(Device device, Location where) {
   const std::atomic_ref word(*faultWordOnHost(device));
   if (word.load() == 0 || word.exchange(0) == 0) return;
   fail<ArgumentError>(where,
-                      concat("an index given to gather, indexSelect or indexCopy was out of range "
-                             "in an earlier call on ",
+                      concat("an index given to gather, indexSelect, indexCopy or crossEntropy was "
+                             "out of range in an earlier call on ",
                              device.name(), ", whose results are not valid"),
                       "keep each index within the extent of the axis that it indexes");
 }

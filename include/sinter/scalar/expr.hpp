@@ -58,6 +58,7 @@ enum class ExprKind : std::uint8_t {
   NonZero,
   And,
   Or,
+  RealAtMost,  // of integer or real operands, in Float64; 0 if either is NaN
   // Floating arithmetic on scalar inputs, which the host does in Float64.
   RealConstant,
   RealAdd,
@@ -183,6 +184,7 @@ Expr anyOf(const std::vector<Expr>& conditions);
 std::vector<Expr> conjuncts(const Expr& condition);
 bool isCondition(const Expr& expr);
 
+Expr realAtMost(const Expr& a, const Expr& b);
 /// One of the Real kinds, on integer or real operands. Only constants are folded.
 Expr realOperation(ExprKind kind, std::vector<Expr> operands);
 

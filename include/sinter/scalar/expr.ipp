@@ -126,8 +126,8 @@ SINTER_DECL Bounds boundsOf(const ExprNode& node) {
       for (const Expr& extent : node.operands) bounds = hull(bounds, extent->bounds);
       return bounds;
     default:
-      return node.kind >= ExprKind::NonNegative && node.kind <= ExprKind::Or ? Bounds{0, 1}
-                                                                             : bounds;
+      return node.kind >= ExprKind::NonNegative && node.kind <= ExprKind::RealAtMost ? Bounds{0, 1}
+                                                                                     : bounds;
   }
 }
 
@@ -255,6 +255,8 @@ SINTER_DECL Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
       return allOf(operands);
     case ExprKind::Or:
       return anyOf(operands);
+    case ExprKind::RealAtMost:
+      return realAtMost(operands[0], operands[1]);
     default:
       return realOperation(expr.kind(), std::move(operands));
   }

@@ -64,6 +64,8 @@ class Printer {
         return infix(expr, " && ", Binding::Both);
       case ExprKind::Or:
         return {infix(expr, " || ", Binding::Both).text, Binding::Either};
+      case ExprKind::RealAtMost:
+        return call("atMost", expr->operands);
       case ExprKind::RealAdd:
         return infix(expr, " + ", Binding::Sum);
       case ExprKind::RealSub:

@@ -64,6 +64,8 @@ inline std::int64_t apply(ExprKind kind, std::int64_t a, std::int64_t b, std::in
       return a & b;
     case ExprKind::Or:
       return a | b;
+    case ExprKind::RealAtMost:
+      return std::bit_cast<double>(a) <= std::bit_cast<double>(b) ? 1 : 0;
     case ExprKind::RealConstant:  // as a step, the conversion of an integer
       return std::bit_cast<std::int64_t>(static_cast<double>(a));
     default:
@@ -100,7 +102,8 @@ SINTER_DECL int Tape::addNode(const Expr& expr) {
   if (kind == ExprKind::Symbol) return symbols_.emplace_back(expr->symbol, newSlot(0)).second;
   std::vector<int> slots;
   for (const Expr& operand : expr->operands) {
-    slots.push_back(expr.isReal() ? addReal(operand) : add(operand));
+    slots.push_back(expr.isReal() || kind == ExprKind::RealAtMost ? addReal(operand)
+                                                                  : add(operand));
   }
   if (kind == ExprKind::Select) return step(kind, slots[0], slots[1], slots[2]);
   if (kind == ExprKind::Sum) {
@@ -119,6 +122,11 @@ SINTER_DECL void Tape::compute(std::span<std::int64_t> slots) const {
   for (const Step& next : steps_) {
     slots[next.result] = tapes::apply(next.kind, slots[next.a], slots[next.b], slots[next.c]);
   }
+}
+
+SINTER_DECL Expr realAtMost(const Expr& a, const Expr& b) {
+  const Expr condition = makeExpr({.kind = ExprKind::RealAtMost, .operands = {a, b}});
+  return condition->symbolKinds == 0 ? Expr(evaluate(condition, {}).integer) : condition;
 }
 
 SINTER_DECL Number evaluate(const Expr& expr, const std::function<Number(const Symbol&)>& valueOf) {
