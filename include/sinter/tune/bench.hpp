@@ -39,7 +39,7 @@ class Bench {
   std::int64_t runReference(Runnable& reference);
   std::optional<std::string> difference(const Set& set) const;
   std::optional<std::string> check(Runnable& program, Runnable::ScratchBytes scratch) const;
-  double time(Runnable& program, Stretch stretch) const;
+  double time(Runnable& program, const Request& request) const;
 
   Device device_;
   Loader loader_;

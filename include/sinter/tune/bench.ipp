@@ -230,7 +230,8 @@ SINTER_DECL std::optional<std::string> Bench::check(Runnable& program,
   return fault;
 }
 
-SINTER_DECL double Bench::time(Runnable& program, Stretch stretch) const {
+SINTER_DECL double Bench::time(Runnable& program, const Request& request) const {
+  Stretch stretch = request.timed;
   // A position that each call advances would soon leave its table.
   const bool advances = std::ranges::any_of(workload_.arguments, benches::updatesIntegers);
   // The emulator keeps no intermediate from one call to the next.
@@ -254,7 +255,8 @@ SINTER_DECL double Bench::time(Runnable& program, Stretch stretch) const {
   };
   const int runs = slow_ || device_.isEmulator() ? 3 : 7;
   const bool sustained = workload_.drawsPower && !device_.isEmulator();
-  const double least = sustained ? benches::sustainedMicroseconds : 0;
+  // A first time, which comes with the check, only picks the finalists.
+  const double least = sustained ? benches::sustainedMicroseconds / (request.check ? 3 : 1) : 0;
   return timeLap(device_, stream_.get(), {reset, leadIn, timed, runs, least}) / calls;
 }
 
@@ -267,7 +269,7 @@ SINTER_DECL Outcome Bench::measure(const Request& request) {
         return {Fate::Differs, 0, std::move(*fault)};
       }
     }
-    return {Fate::Measured, time(*program, request.timed)};
+    return {Fate::Measured, time(*program, request)};
   });
 }
 

@@ -17,7 +17,7 @@ namespace sinter::detail::tuning {
 namespace searches {
 
 inline constexpr int finalists = 3;
-inline constexpr int rounds = 5;
+inline constexpr int rounds = 5, roundsToGetAhead = 2;
 /// A single time may be off by so much.
 inline constexpr double firstError = 1.03;
 
@@ -160,6 +160,10 @@ SINTER_DECL const Search::Entrant& Search::decide(std::vector<Entrant>& entrants
   for (int round = 0; round < searches::rounds && !rivals.empty(); ++round) {
     if (!measure(heuristic, stretch, false)) return heuristic;
     std::erase_if(rivals, [&](Entrant* rival) { return !measure(*rival, stretch, false); });
+    if (round + 1 >= searches::roundsToGetAhead) {
+      const double needed = timeOf(&heuristic) * (1 - options_.margin / 2);
+      std::erase_if(rivals, [&](const Entrant* rival) { return timeOf(rival) > needed; });
+    }
     std::ranges::reverse(rivals);
   }
   std::erase_if(rivals, [&](const Entrant* rival) {
