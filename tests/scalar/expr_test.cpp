@@ -16,6 +16,14 @@ Expr size(int axis) { return argumentSymbol(SymbolKind::Size, 0, axis); }
 Expr stride(int axis) { return argumentSymbol(SymbolKind::Stride, 0, axis); }
 Expr loop(int number, const Expr& extent) { return variable(SymbolKind::Loop, number, extent); }
 
+using Lengths = std::vector<std::int64_t>;
+Expr piece(int argument) { return argumentSymbol(SymbolKind::Size, argument); }
+std::vector<ArgumentValues> piecesOf(const Lengths& lengths) {
+  std::vector<ArgumentValues> pieces;
+  for (const std::int64_t length : lengths) pieces.push_back({.sizes = {length}});
+  return pieces;
+}
+
 /// Builds random expressions together with their values, computed with no simplifier.
 class Sampler {
  public:
@@ -152,4 +160,59 @@ TEST_CASE("repeated squaring stays small, and endless nesting is refused") {
     for (int k = 0; k <= maxExprDepth; ++k) nested = truncDiv(nested, stride(0));
   };
   CHECK_THROWS_AS(nest(), LimitError);
+}
+
+TEST_CASE("the steps of a running total share their terms, and their differences cancel") {
+  constexpr int count = 4096;
+  Lengths sizes;
+  for (int k = 0; k < count; ++k) sizes.push_back(k % 50);
+  Facts facts(piecesOf(sizes));
+  Tape tape;
+  Expr total = 0;
+  std::int64_t value = 0;
+  for (int k = 0; k < count; ++k) {
+    const Expr next = abbreviated(total + piece(k));
+    value += sizes[k];
+    REQUIRE(next - total == piece(k));
+    REQUIRE(facts.specialize(next) - facts.specialize(total) == facts.specialize(piece(k)));
+    REQUIRE(facts.peek(next) == value);
+    REQUIRE(facts.peek(facts.specialize(next)) == value);
+    REQUIRE(next->bounds.low == 0);
+    tape.add(total = next);
+  }
+  CHECK(tape.slotCount() < 16 * count);
+}
+
+TEST_CASE("a running total of any length stays within the limit on depth") {
+  Expr total = 0;
+  for (int k = 0; k < 20 * maxExprDepth; ++k) total = abbreviated(total + piece(k % 20));
+  CHECK(Facts(piecesOf(Lengths(20, 3))).peek(total) == 60 * maxExprDepth);
+}
+
+TEST_CASE("an extent common to many stays short, and absorbs those that it has") {
+  constexpr int count = 1000;
+  std::vector<Expr> steps = {1};
+  for (int k = 0; k < count; ++k) steps.push_back(commonExtent(steps.back(), piece(k)));
+  const Expr all = steps.back();
+  CHECK(all->operands.size() <= 32);
+  for (int k = 0; k < count; k += 31) {
+    CHECK(commonExtent(all, piece(k)) == all);
+    CHECK(commonExtent(steps[k], all) == all);
+    Lengths sizes(count, 1);
+    sizes[k] = 5;
+    Facts facts(piecesOf(sizes));
+    CHECK(facts.peek(all) == 5);
+    CHECK(facts.specialize(all) == facts.specialize(piece(k)));
+  }
+}
+
+TEST_CASE("sizes that are unified late change what was specialized early") {
+  Facts facts({{.sizes = {6, 6, 6, 7}}});
+  const Expr other = facts.specialize(size(3));
+  const Expr sum = size(1) + size(2) + size(3);
+  facts.specialize(sum);
+  facts.unify(size(1), size(2));
+  CHECK(facts.specialize(sum) == 2 * facts.specialize(size(1)) + other);
+  facts.unify(size(0), size(1));
+  CHECK(facts.specialize(sum) == 2 * facts.specialize(size(0)) + other);
 }

@@ -112,9 +112,7 @@ SINTER_DECL Expr IndexAlgebra::place(const Expr& expr, const std::vector<Expr>& 
     const auto [quotient, remainder] = divide(operands[0], operands[1]);
     return node.kind() == ExprKind::Div ? quotient : remainder;
   };
-  forEachNode(expr, [&](const Expr& node) {
-    if (!node.isUniform()) done.emplace(node, placeNode(node));
-  });
+  forEachVaryingNode(expr, [&](const Expr& node) { done.emplace(node, placeNode(node)); });
   return placed(expr);
 }
 

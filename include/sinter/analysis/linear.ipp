@@ -40,7 +40,7 @@ SINTER_DECL std::vector<Expr> indicesOf(const std::vector<Expr>& extents) {
 SINTER_DECL AxisSet axesIn(const Expr& expr) {
   AxisSet axes = 0;
   if (!expr.uses(SymbolKind::Index)) return axes;
-  forEachNode(expr, [&](const Expr& node) {
+  forEachVaryingNode(expr, [&](const Expr& node) {
     if (linear_forms::isSymbol(node, SymbolKind::Index)) axes |= axisBit(node->symbol.number);
   });
   return axes;
@@ -49,7 +49,7 @@ SINTER_DECL AxisSet axesIn(const Expr& expr) {
 SINTER_DECL std::vector<Expr> dataIn(const Expr& expr) {
   std::vector<Expr> found;
   if (!expr.uses(SymbolKind::Data)) return found;
-  forEachNode(expr, [&](const Expr& node) {
+  forEachVaryingNode(expr, [&](const Expr& node) {
     if (linear_forms::isSymbol(node, SymbolKind::Data)) found.push_back(node);
   });
   return found;

@@ -31,7 +31,7 @@ struct Usage {
       });
       forEachIndex(statement, [&](const Expr& index) {
         if (!index.isUniform() && seen.insert(index).second)
-          forEachNode(index, [&](const Expr& node) { note(node); });
+          forEachVaryingNode(index, [&](const Expr& node) { note(node); });
       });
     });
   }

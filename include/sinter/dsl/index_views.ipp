@@ -178,6 +178,7 @@ SINTER_DECL TensorView cat(const std::vector<TensorView>& pieces, int axis, Loca
   axis = definer.axis(axis, length(root), pieces[0]);
   DataType type = pieces[0].dtype();
   std::vector<Expr> sizes;
+  std::vector<Expr> offsets = {0};
   for (const TensorView& piece : pieces) {
     const std::vector<Axis> axes = definer.axesLike(piece);
     const auto explain = [&](Message& m) {
@@ -191,17 +192,16 @@ SINTER_DECL TensorView cat(const std::vector<TensorView>& pieces, int axis, Loca
       root[other] = index_views::eitherOf(root[other], axes[other]);
     }
     sizes.push_back(axes[axis].size());
+    offsets.push_back(abbreviated(offsets.back() + sizes.back()));
     type = promote(type, piece.dtype());
   }
-  root[axis] = axisOfSize(sumOf(sizes));
+  root[axis] = axisOfSize(offsets.back());
   Operation operation{.kind = OpKind::View, .axis = axis};
-  Expr offset = 0;
   for (int place = 0; place < length(pieces); ++place) {
     if (sizes[place] == 0 && root[axis].size() != 0) continue;
     Operand& piece = operation.operands.emplace_back(definer.operand(pieces[place]));
     piece.type = type;
-    index_views::place(piece, root, axis, offset, sizes[place]);
-    offset = offset + sizes[place];
+    index_views::place(piece, root, axis, offsets[place], sizes[place]);
   }
   return definer.define(std::move(operation), type, root);
 }

@@ -16,7 +16,8 @@ SINTER_DECL Scalar combine(std::string_view name, const Located<Scalar>& a,
   if (y == 0 && (real == ExprKind::RealDiv || real == ExprKind::RealMod)) {
     definer.refuse("an integer Scalar is divided by zero", "give another divisor");
   }
-  return definer.handle(integer(x, y));
+  const bool adds = real == ExprKind::RealAdd || real == ExprKind::RealSub;
+  return definer.handle(adds ? abbreviated(integer(x, y)) : integer(x, y));
 }
 
 }  // namespace detail::scalar_arithmetic

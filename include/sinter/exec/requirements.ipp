@@ -5,6 +5,7 @@
 
 #include "sinter/analysis/input_extents.hpp"
 #include "sinter/exec/requirements.hpp"
+#include "sinter/scalar/tape.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/text.hpp"
 
@@ -69,10 +70,11 @@ SINTER_DECL std::vector<Expr> checkRequirements(const Graph& graph, const Interf
                                                 const Bindings& bound, Location where) {
   std::vector<Expr> conditions;
   std::unordered_set<Expr> seen;
+  Evaluator evaluator([&](const Symbol& symbol) { return numberOf(bound, symbol); });
   for (const Requirement& requirement : graph.requirements) {
     const Expr condition = requiring::conditionOf(requirement, graph.scheduled);
     if (!seen.insert(condition).second) continue;
-    if (valueOf(bound, condition).integer == 0) {
+    if (evaluator(condition).integer == 0) {
       requiring::failRequirement(graph, requirement, bound, where);
     }
     conditions.push_back(condition);

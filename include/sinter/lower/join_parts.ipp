@@ -87,7 +87,11 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
     }
   }
   std::vector<Expr> starts = {0};
-  for (const Expr& share : shares) starts.push_back(starts.back() + share);
+  constexpr int mostSpelledShares = 64;
+  const bool many = length(sumOf(shares)->operands) > mostSpelledShares;
+  for (const Expr& share : shares) {
+    starts.push_back(many ? abbreviated(starts.back() + share) : starts.back() + share);
+  }
   signature.grid[0] = rounds * starts.back();
   const Expr block = variable(SymbolKind::Block, 0, signature.grid[0]);
   const Expr round = rounds == 1 ? 0 : floorDiv(block, starts.back());
@@ -96,7 +100,7 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
   std::vector<Statement> bodies;
   for (int k = 0; k < length(parts); ++k) {
     const Expr own = variable(SymbolKind::Loop, kernel.variableCount++, grids[k]);
-    Rewriter toOwn = Rewriter::ofSymbols([&](const Symbol& symbol) {
+    Rewriter toOwn = Rewriter::ofVariables([&](const Symbol& symbol) {
       return symbol.kind == SymbolKind::Block ? std::optional(own) : std::nullopt;
     });
     rewriteIndices(parts[k].body, std::ref(toOwn));

@@ -86,7 +86,7 @@ class Vectorizer {
 
   /// `index`, for the vectors in which no remainder wraps around, which `whole` then tests.
   Expr withoutWraps(const Expr& index, std::vector<Expr>& whole) const {
-    return Rewriter([&](const Expr& node) {
+    return Rewriter::ofVaryingNodes([&](const Expr& node) {
       if (node.kind() != ExprKind::Div && node.kind() != ExprKind::Mod) return node;
       const Expr first = node.operand(0) - lane_;
       const Expr& divisor = node.operand(1);

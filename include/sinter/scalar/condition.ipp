@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
+#include <unordered_set>
 
 #include "sinter/scalar/polynomial.hpp"
 #include "sinter/support/error.hpp"
@@ -13,6 +15,8 @@ namespace conditions {
 
 // Comparing every pair of conjuncts is worth it for no more than these.
 inline constexpr int mostCompared = 16;
+// A Common of this many extents is nested in later ones, which would otherwise each repeat it.
+inline constexpr int nestedExtents = 32;
 
 SINTER_DECL Expr nonNegative(const Expr& value) {
   if (provablyNonNegative(value)) return 1;
@@ -27,11 +31,15 @@ SINTER_DECL Expr nonNegative(const Expr& value) {
   return makeExpr({.kind = ExprKind::NonNegative, .operands = {value}});
 }
 
+SINTER_DECL bool staysNested(const Expr& expr) {
+  return expr.kind() == ExprKind::Common && length(expr->operands) >= nestedExtents;
+}
+
 SINTER_DECL std::vector<Expr> flatten(ExprKind kind, const std::vector<Expr>& items,
                                       const Expr& neutral) {
   std::vector<Expr> flat;
   for (const Expr& item : items) {
-    if (item.kind() == kind) {
+    if (item.kind() == kind && !staysNested(item)) {
       flat.insert(flat.end(), item->operands.begin(), item->operands.end());
     } else if (item != neutral) {
       flat.push_back(item);
@@ -40,6 +48,21 @@ SINTER_DECL std::vector<Expr> flatten(ExprKind kind, const std::vector<Expr>& it
   std::ranges::sort(flat);
   flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
   return flat;
+}
+
+/// Drops the extents that a nested Common among them already has, at any depth.
+SINTER_DECL void dropCovered(std::vector<Expr>& extents) {
+  std::vector<Expr> pending;
+  std::ranges::copy_if(extents, std::back_inserter(pending), staysNested);
+  std::unordered_set<Expr> seen;
+  while (!pending.empty()) {
+    const Expr nested = std::move(pending.back());
+    pending.pop_back();
+    if (!seen.insert(nested).second) continue;
+    const std::vector<Expr>& members = nested->operands;
+    std::erase_if(extents, [&](const Expr& e) { return std::ranges::binary_search(members, e); });
+    std::ranges::copy_if(members, std::back_inserter(pending), staysNested);
+  }
 }
 
 SINTER_DECL Expr gather(ExprKind kind, std::vector<Expr> items, const Expr& neutral) {
@@ -160,6 +183,7 @@ SINTER_DECL Expr commonExtent(const std::vector<Expr>& extents) {
   for (const Expr& extent : all) {
     if (extent.constant()) return extent;
   }
+  conditions::dropCovered(all);
   return conditions::gather(ExprKind::Common, std::move(all), 1);
 }
 

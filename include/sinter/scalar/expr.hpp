@@ -67,6 +67,8 @@ enum class ExprKind : std::uint8_t {
   RealMod,
   RealNeg,
   RealRsqrt,
+  // Its operand, a long uniform sum, as a single term. See `abbreviated`.
+  Abbreviation,
 };
 
 /// Inclusive. The extremes of std::int64_t stand for no bound.
@@ -158,6 +160,9 @@ Expr operator*(const Expr& a, const Expr& b);
 Expr operator-(const Expr& a);
 Expr sumOf(const std::vector<Expr>& terms);
 Expr productOf(const std::vector<Expr>& factors);
+/// The same value; as a single term, which the host computes, if it is a uniform sum of many. Apply
+/// it to each step of a running total, and the steps share their terms instead of repeating them.
+Expr abbreviated(const Expr& total);
 Expr floorDiv(const Expr& a, const Expr& divisor);
 Expr floorMod(const Expr& a, const Expr& divisor);
 Expr ceilDiv(const Expr& a, const Expr& divisor);
@@ -196,17 +201,24 @@ class Rewriter {
   explicit Rewriter(std::function<Expr(const Expr&)> rule);
   /// Replaces, all at once, the symbols for which `value` gives an expression.
   static Rewriter ofSymbols(std::function<std::optional<Expr>(const Symbol&)> value);
+  /// The same two, for rules that change nothing uniform. Uniform parts are then not entered.
+  static Rewriter ofVaryingNodes(std::function<Expr(const Expr&)> rule);
+  static Rewriter ofVariables(std::function<std::optional<Expr>(const Symbol&)> value);
 
   Expr operator()(const Expr& expr);
-  /// Drops what it remembers, for a rule whose answers have changed.
-  void forget() { done_.clear(); }
+  /// The number of results that it remembers.
+  std::size_t remembered() const { return order_.size(); }
+  /// Keeps only the `count` earliest, for a rule whose later answers have changed.
+  void forgetAfter(std::size_t count);
 
  private:
   using NodeRule = std::function<Expr(const Expr& node, std::vector<Expr> newOperands)>;
   explicit Rewriter(NodeRule rule) : rule_(std::move(rule)) {}
 
   NodeRule rule_;
+  bool onlyVarying_ = false;
   std::unordered_map<Expr, Expr> done_;
+  std::vector<Expr> order_;  // the keys of `done_`, earliest first
 };
 
 /// Replaces the symbol of `kind` and number k by `values[k]`, all at once.
@@ -216,6 +228,8 @@ Expr substitute(const Expr& expr, const Symbol& symbol, const Expr& value);
 
 /// Calls `visit` on each distinct node, operands first. Symbols' bounds are not entered.
 void forEachNode(const Expr& expr, const std::function<void(const Expr&)>& visit);
+/// Likewise, but only on the nodes that are not uniform.
+void forEachVaryingNode(const Expr& expr, const std::function<void(const Expr&)>& visit);
 bool dependsOn(const Expr& expr, const Symbol& symbol);
 
 /// Bounds on `expr` as the symbols for which `varies` holds run over their ranges, in terms of the

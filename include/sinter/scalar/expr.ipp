@@ -119,6 +119,8 @@ SINTER_DECL Bounds boundsOf(const ExprNode& node) {
       if (bounds.low < 0) return {};
       return {0, static_cast<std::int64_t>(
                      std::bit_ceil(static_cast<std::uint64_t>(bounds.high) + 1) - 1)};
+    case ExprKind::Abbreviation:
+      return of(0);
     case ExprKind::Select:
       return hull(of(1), of(2));
     case ExprKind::Common:
@@ -151,11 +153,11 @@ SINTER_DECL Expr newConstant(std::int64_t value) {
   return seal({.kind = ExprKind::Constant, .value = value, .bounds = {value, value}});
 }
 
-SINTER_DECL void visitNodes(const Expr& expr, std::unordered_set<Expr>& seen,
+SINTER_DECL void visitNodes(const Expr& expr, bool onlyVarying, std::unordered_set<Expr>& seen,
                             const std::function<void(const Expr&)>& visit) {
-  if (!seen.insert(expr).second) return;
+  if ((onlyVarying && expr.isUniform()) || !seen.insert(expr).second) return;
   if (expr.kind() != ExprKind::Symbol) {
-    for (const Expr& operand : expr->operands) visitNodes(operand, seen, visit);
+    for (const Expr& operand : expr->operands) visitNodes(operand, onlyVarying, seen, visit);
   }
   visit(expr);
 }
@@ -178,7 +180,7 @@ SINTER_DECL std::optional<std::int64_t> Expr::constant() const {
 }
 
 SINTER_DECL bool Expr::isReal() const {
-  return kind() >= ExprKind::RealConstant ||
+  return (kind() >= ExprKind::RealConstant && kind() <= ExprKind::RealRsqrt) ||
          (kind() == ExprKind::Symbol && node_->symbol.kind == SymbolKind::Real);
 }
 
@@ -227,6 +229,8 @@ SINTER_DECL Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
     }
     case ExprKind::Product:
       return productOf(operands);
+    case ExprKind::Abbreviation:
+      return abbreviated(operands[0]);
     case ExprKind::Div:
       return floorDiv(operands[0], operands[1]);
     case ExprKind::Mod:
@@ -261,14 +265,18 @@ SINTER_DECL Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
 }
 
 SINTER_DECL Expr Rewriter::operator()(const Expr& expr) {
-  if (expr.kind() == ExprKind::Constant) return expr;
+  if (expr.kind() == ExprKind::Constant || (onlyVarying_ && expr.isUniform())) return expr;
   if (const auto found = done_.find(expr); found != done_.end()) return found->second;
   std::vector<Expr> operands;
   operands.reserve(expr->operands.size());
   for (const Expr& operand : expr->operands) operands.push_back((*this)(operand));
   Expr result = rule_(expr, std::move(operands));
-  done_.emplace(expr, result);
+  if (done_.emplace(expr, result).second) order_.push_back(expr);
   return result;
+}
+
+SINTER_DECL void Rewriter::forgetAfter(std::size_t count) {
+  for (; order_.size() > count; order_.pop_back()) done_.erase(order_.back());
 }
 
 SINTER_DECL Rewriter::Rewriter(std::function<Expr(const Expr&)> rule)
@@ -289,29 +297,51 @@ SINTER_DECL Rewriter Rewriter::ofSymbols(std::function<std::optional<Expr>(const
       }));
 }
 
+SINTER_DECL Rewriter Rewriter::ofVaryingNodes(std::function<Expr(const Expr&)> rule) {
+  Rewriter rewriter(std::move(rule));
+  rewriter.onlyVarying_ = true;
+  return rewriter;
+}
+
+SINTER_DECL Rewriter
+Rewriter::ofVariables(std::function<std::optional<Expr>(const Symbol&)> value) {
+  Rewriter rewriter = ofSymbols(std::move(value));
+  rewriter.onlyVarying_ = true;
+  return rewriter;
+}
+
 SINTER_DECL Expr substitute(const Expr& expr, SymbolKind kind, const std::vector<Expr>& values) {
   if (!expr.uses(kind)) return expr;
-  return Rewriter::ofSymbols([&](const Symbol& symbol) {
+  const auto rewriter = isVariable({kind}) ? Rewriter::ofVariables : Rewriter::ofSymbols;
+  return rewriter([&](const Symbol& symbol) {
     return symbol.kind == kind ? std::optional(values.at(symbol.number)) : std::nullopt;
   })(expr);
 }
 
 SINTER_DECL Expr substitute(const Expr& expr, const Symbol& symbol, const Expr& value) {
   if (!expr.uses(symbol.kind)) return expr;
-  return Rewriter::ofSymbols([&](const Symbol& found) {
+  const auto rewriter = isVariable(symbol) ? Rewriter::ofVariables : Rewriter::ofSymbols;
+  return rewriter([&](const Symbol& found) {
     return found == symbol ? std::optional(value) : std::nullopt;
   })(expr);
 }
 
 SINTER_DECL void forEachNode(const Expr& expr, const std::function<void(const Expr&)>& visit) {
   std::unordered_set<Expr> seen;
-  nodes::visitNodes(expr, seen, visit);
+  nodes::visitNodes(expr, false, seen, visit);
+}
+
+SINTER_DECL void forEachVaryingNode(const Expr& expr,
+                                    const std::function<void(const Expr&)>& visit) {
+  std::unordered_set<Expr> seen;
+  nodes::visitNodes(expr, true, seen, visit);
 }
 
 SINTER_DECL bool dependsOn(const Expr& expr, const Symbol& symbol) {
   if (!expr.uses(symbol.kind)) return false;
   bool found = false;
-  forEachNode(expr, [&](const Expr& node) {
+  const auto walk = isVariable(symbol) ? forEachVaryingNode : forEachNode;
+  walk(expr, [&](const Expr& node) {
     found = found || (node.kind() == ExprKind::Symbol && node->symbol == symbol);
   });
   return found;

@@ -35,6 +35,8 @@ class Printer {
         return {defaultName(expr->symbol)};
       case ExprKind::Sum:
         return sum(Polynomial(expr));
+      case ExprKind::Abbreviation:
+        return print(expr.operand(0));
       case ExprKind::Product:
         return product(expr);
       case ExprKind::Div:

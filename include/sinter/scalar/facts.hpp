@@ -6,6 +6,7 @@
 
 #include "sinter/scalar/expr.hpp"
 #include "sinter/scalar/number.hpp"
+#include "sinter/scalar/tape.hpp"
 #include "sinter/support/shape.hpp"
 
 namespace sinter::detail {
@@ -60,15 +61,19 @@ class Facts {
   const std::vector<Expr>& guards() const { return guards_; }
 
  private:
+  Number valueOf(const Symbol& symbol) const;
   Expr specializeNode(const Expr& node);
   Expr specializeSize(const Expr& size);
   Expr specializeStride(const Expr& stride);
 
   std::vector<ArgumentValues> arguments_;
+  mutable Evaluator evaluator_;
   std::vector<Expr> guards_;
   std::unordered_map<Expr, bool> answers_;
   std::map<Symbol, Expr> unified_;
   Rewriter specializer_;
+  /// By size: how many of the specializer's earliest results surely do not depend on it.
+  std::map<Symbol, std::size_t> resultsBefore_;
 };
 
 }  // namespace sinter::detail

@@ -4,7 +4,6 @@
 
 #include "sinter/scalar/facts.hpp"
 #include "sinter/scalar/polynomial.hpp"
-#include "sinter/scalar/tape.hpp"
 #include "sinter/support/error.hpp"
 #include "sinter/support/id.hpp"
 
@@ -12,18 +11,19 @@ namespace sinter::detail {
 
 SINTER_DECL Facts::Facts(std::vector<ArgumentValues> arguments)
     : arguments_(std::move(arguments)),
+      evaluator_([this](const Symbol& symbol) { return valueOf(symbol); }),
       specializer_([this](const Expr& node) { return specializeNode(node); }) {}
 
-SINTER_DECL Number Facts::peekNumber(const Expr& uniform) const {
-  return evaluate(uniform, [&](const Symbol& symbol) -> Number {
-    invariant(!isVariable(symbol) && symbol.number < length(arguments_),
-              "a fact was asked of something that is no argument");
-    const ArgumentValues& argument = arguments_[symbol.number];
-    if (symbol.kind == SymbolKind::Size) return argument.sizes[symbol.axis];
-    if (symbol.kind == SymbolKind::Stride) return argument.strides[symbol.axis];
-    return symbol.kind == SymbolKind::Address ? Number(argument.address) : argument.number;
-  });
+SINTER_DECL Number Facts::valueOf(const Symbol& symbol) const {
+  invariant(!isVariable(symbol) && symbol.number < length(arguments_),
+            "a fact was asked of something that is no argument");
+  const ArgumentValues& argument = arguments_[symbol.number];
+  if (symbol.kind == SymbolKind::Size) return argument.sizes[symbol.axis];
+  if (symbol.kind == SymbolKind::Stride) return argument.strides[symbol.axis];
+  return symbol.kind == SymbolKind::Address ? Number(argument.address) : argument.number;
 }
+
+SINTER_DECL Number Facts::peekNumber(const Expr& uniform) const { return evaluator_(uniform); }
 
 SINTER_DECL bool Facts::holds(const Expr& condition) {
   if (condition.constant()) return condition != 0;
@@ -77,7 +77,7 @@ SINTER_DECL void Facts::unify(const Expr& a, const Expr& b) {
   }
   if (!replaceable(dropped, kept)) return;
   unified_.insert_or_assign(dropped->symbol, kept);
-  specializer_.forget();
+  specializer_.forgetAfter(resultsBefore_[dropped->symbol]);
 }
 
 SINTER_DECL Expr Facts::specialize(const Expr& expr) { return specializer_(expr); }
@@ -109,6 +109,8 @@ SINTER_DECL Expr Facts::specializeNode(const Expr& node) {
 
 SINTER_DECL Expr Facts::specializeSize(const Expr& size) {
   const Symbol symbol = size->symbol;
+  std::size_t& before = resultsBefore_.try_emplace(symbol, specializer_.remembered()).first->second;
+  before = std::min(before, specializer_.remembered());
   if (const auto found = unified_.find(symbol); found != unified_.end()) {
     return specialize(found->second);
   }
@@ -159,7 +161,8 @@ SINTER_DECL bool Facts::alwaysMultiple(const Expr& expr, std::int64_t factor) {
   }
   // Each product of variables has a uniform multiplier.
   const Polynomial form(expr);
-  std::map<std::vector<Expr>, Expr> multipliers = {{{}, form.constant}};
+  std::map<std::vector<Expr>, Polynomial> multipliers;
+  multipliers[{}].constant = form.constant;
   for (const Term& term : form.terms) {
     std::vector<Expr> varying;
     Expr fixed = term.coefficient;
@@ -170,21 +173,21 @@ SINTER_DECL bool Facts::alwaysMultiple(const Expr& expr, std::int64_t factor) {
         varying.push_back(part);
       }
     }
-    multipliers[varying] = multipliers[varying] + fixed;
+    multipliers[varying].add(fixed, 1);
   }
   return std::ranges::all_of(multipliers, [&](const auto& entry) {
-    const auto& [varying, fixed] = entry;
+    const Expr fixed = entry.second.build();
     if (divides(factor, fixed)) return true;
     const std::int64_t visible = fixed.constant() ? fixed->value & -fixed->value : 1;
     return std::ranges::any_of(
-        varying, [&](const Expr& part) { return alwaysMultiple(part, factor / visible); });
+        entry.first, [&](const Expr& part) { return alwaysMultiple(part, factor / visible); });
   });
 }
 
 SINTER_DECL Expr Facts::linearize(const Expr& expr, const Expr& lane) {
   if (lane.kind() != ExprKind::Symbol || !dependsOn(expr, lane->symbol)) return expr;
   const std::int64_t lanes = lane.operand(0)->value;
-  return Rewriter([&](const Expr& node) {
+  return Rewriter::ofVaryingNodes([&](const Expr& node) {
     const ExprKind kind = node.kind();
     if (kind != ExprKind::Div && kind != ExprKind::Mod && kind != ExprKind::NonNegative)
       return node;

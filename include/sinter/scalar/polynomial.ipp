@@ -15,6 +15,8 @@ inline constexpr int mostTerms = 256;
 inline constexpr int mostFactors = 32;
 // Most sums then need one allocation.
 inline constexpr int usualTerms = 8;
+// A running total is abbreviated past this many terms.
+inline constexpr int mostSpelledTerms = 16;
 
 SINTER_DECL void collect(std::vector<Term>& terms) {
   std::ranges::sort(terms, {}, &Term::monomial);
@@ -75,10 +77,31 @@ SINTER_DECL bool rejoin(Polynomial& sum) {
   return false;
 }
 
+/// Spells out one abbreviation whose terms mostly cancel, as between two steps of a running total.
+SINTER_DECL bool cancelAbbreviation(Polynomial& sum) {
+  if (length(sum.terms) <= mostSpelledTerms / 2) return false;
+  for (const Term& term : sum.terms) {
+    if (term.monomial.kind() != ExprKind::Abbreviation) continue;
+    const auto isShared = [&](const Expr& monomial) {
+      return std::ranges::binary_search(sum.terms, monomial, {}, &Term::monomial);
+    };
+    const std::vector<Expr>& inner = term.monomial.operand(0)->operands;
+    if (2 * std::ranges::count_if(inner, isShared) < length(inner)) continue;
+    Polynomial spelled = sum;
+    spelled.add(term.monomial, wrappingMultiply(term.coefficient, -1));
+    spelled.add(term.monomial.operand(0), term.coefficient);
+    collect(spelled.terms);
+    if (spelled.terms.size() >= sum.terms.size()) continue;
+    sum = std::move(spelled);
+    return true;
+  }
+  return false;
+}
+
 SINTER_DECL Expr built(Polynomial sum) {
   do {
     collect(sum.terms);
-  } while (rejoin(sum));
+  } while (rejoin(sum) || cancelAbbreviation(sum));
   if (sum.terms.empty()) return sum.constant;
   if (sum.terms.size() == 1 && sum.constant == 0 && sum.terms[0].coefficient == 1) {
     return sum.terms[0].monomial;
@@ -195,6 +218,14 @@ SINTER_DECL Expr sumOf(const std::vector<Expr>& terms) {
   Polynomial sum;
   for (const Expr& term : terms) sum.add(term, 1);
   return polynomials::built(std::move(sum));
+}
+
+SINTER_DECL Expr abbreviated(const Expr& total) {
+  const bool isLong =
+      total.kind() == ExprKind::Sum && length(total->operands) > polynomials::mostSpelledTerms;
+  // Each abbreviation nests deeper, which must not bring a plain sum to the limit.
+  if (!isLong || !total.isUniform() || total->depth > maxExprDepth / 2) return total;
+  return makeExpr({.kind = ExprKind::Abbreviation, .operands = {total}});
 }
 
 SINTER_DECL Expr productOf(const std::vector<Expr>& factors) {

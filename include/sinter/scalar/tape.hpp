@@ -34,6 +34,7 @@ class Tape {
  private:
   template <class Archive, class Described>
   friend class VariantFields;  // saves and loads it
+  friend class Evaluator;
 
   struct Step {
     ExprKind kind;
@@ -43,12 +44,26 @@ class Tape {
   int step(ExprKind kind, int a, int b = 0, int c = 0);
   int addReal(const Expr& expr);
   int addNode(const Expr& expr);
-  void compute(std::span<std::int64_t> slots) const;
+  void compute(std::span<std::int64_t> slots, std::size_t firstStep = 0) const;
 
   std::vector<std::int64_t> initial_;
   std::vector<std::pair<Symbol, int>> symbols_;
   std::vector<Step> steps_;
   std::unordered_map<Expr, int> slots_;
+};
+
+/// The values of expressions, given each symbol's. What they share is computed once.
+class Evaluator {
+ public:
+  explicit Evaluator(std::function<Number(const Symbol&)> valueOf) : valueOf_(std::move(valueOf)) {}
+
+  Number operator()(const Expr& expr);
+
+ private:
+  std::function<Number(const Symbol&)> valueOf_;
+  Tape tape_;
+  std::vector<std::int64_t> slots_;
+  std::size_t symbolsDone_ = 0, stepsDone_ = 0;
 };
 
 /// One expression's value, given each symbol's.

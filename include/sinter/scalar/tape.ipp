@@ -98,6 +98,7 @@ SINTER_DECL int Tape::addNode(const Expr& expr) {
   const ExprKind kind = expr.kind();
   if (kind == ExprKind::Constant || kind == ExprKind::RealConstant) return newSlot(expr->value);
   if (kind == ExprKind::Symbol) return symbols_.emplace_back(expr->symbol, newSlot(0)).second;
+  if (kind == ExprKind::Abbreviation) return add(expr.operand(0));
   std::vector<int> slots;
   for (const Expr& operand : expr->operands) {
     slots.push_back(expr.isReal() ? addReal(operand) : add(operand));
@@ -115,23 +116,28 @@ SINTER_DECL int Tape::addNode(const Expr& expr) {
   return result;
 }
 
-SINTER_DECL void Tape::compute(std::span<std::int64_t> slots) const {
-  for (const Step& next : steps_) {
+SINTER_DECL void Tape::compute(std::span<std::int64_t> slots, std::size_t firstStep) const {
+  for (const Step& next : std::span(steps_).subspan(firstStep)) {
     slots[next.result] = tapes::apply(next.kind, slots[next.a], slots[next.b], slots[next.c]);
   }
 }
 
-SINTER_DECL Number evaluate(const Expr& expr, const std::function<Number(const Symbol&)>& valueOf) {
+SINTER_DECL Number Evaluator::operator()(const Expr& expr) {
   if (expr.constant()) return expr->value;
-  Tape tape;
-  const int slot = tape.add(expr);
-  std::vector<std::int64_t> slots(tape.slotCount());
-  tape.run(slots, [&](const Symbol& symbol) {
-    const Number value = valueOf(symbol);
-    return symbol.kind == SymbolKind::Real ? std::bit_cast<std::int64_t>(value.asReal())
-                                           : value.integer;
-  });
-  return expr.isReal() ? Number(std::bit_cast<double>(slots[slot])) : Number(slots[slot]);
+  const int slot = tape_.add(expr);
+  slots_.insert(slots_.end(), tape_.initial_.begin() + length(slots_), tape_.initial_.end());
+  for (; symbolsDone_ < tape_.symbols_.size(); ++symbolsDone_) {
+    const auto& [symbol, place] = tape_.symbols_[symbolsDone_];
+    const Number value = valueOf_(symbol);
+    slots_[place] = symbol.kind == SymbolKind::Real ? std::bit_cast<std::int64_t>(value.asReal())
+                                                    : value.integer;
+  }
+  tape_.compute(slots_, std::exchange(stepsDone_, tape_.steps_.size()));
+  return expr.isReal() ? Number(std::bit_cast<double>(slots_[slot])) : Number(slots_[slot]);
+}
+
+SINTER_DECL Number evaluate(const Expr& expr, const std::function<Number(const Symbol&)>& valueOf) {
+  return Evaluator(valueOf)(expr);
 }
 
 SINTER_DECL Expr realOperation(ExprKind kind, std::vector<Expr> operands) {

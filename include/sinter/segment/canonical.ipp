@@ -189,7 +189,7 @@ class Builder {
     if (space.extents.empty() || (!stores_.empty() && stores_[0].rowNode >= 0)) {
       space.extents.emplace_back(1);
     }
-    Rewriter rewrite = Rewriter::ofSymbols([&](const Symbol& symbol) -> std::optional<Expr> {
+    Rewriter rewrite = Rewriter::ofVariables([&](const Symbol& symbol) -> std::optional<Expr> {
       if (symbol.kind != SymbolKind::Index) return std::nullopt;
       return space.oldIndex[symbol.number];
     });

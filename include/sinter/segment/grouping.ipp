@@ -58,10 +58,23 @@ class Grouper {
                            sizeOf(all_.graph[read.tensor].dtype);
       const auto kept = all_.plan.kept.find(read.tensor);
       if (seen.insert(read.tensor).second && kept != all_.plan.kept.end()) {
-        for (const int writer : kept->second.writers) addDependence(writer, task, 2 * bytes);
+        addWriters(kept->second, task, 2 * bytes);
       }
       if (read.element && read.element->axes() == group.allAxes()) {
         addSibling(read.tensor, task, bytes);
+      }
+    }
+  }
+
+  /// No writer of an assembled tensor can join its reader. Trying the latest explains the cut.
+  void addWriters(const Kept& kept, int reader, double bytes) {
+    if (kept.writers.empty()) return;
+    const int latest = std::ranges::max(kept.writers);
+    for (const int writer : kept.writers) {
+      if (kept.assembled && writer != latest) {
+        result_.precedence.require(writer, reader);
+      } else {
+        addDependence(writer, reader, bytes);
       }
     }
   }

@@ -153,7 +153,7 @@ class Planner {
         wish.box[operation.axis] = graph_.shape(piece.tensor)[operation.axis];
         wishes_[piece.tensor.value].push_back(wish);
         Expr& start = wish.place.origin[operation.axis];
-        start = start + wish.box[operation.axis];
+        start = abbreviated(start + wish.box[operation.axis]);
       }
     }
   }
