@@ -88,6 +88,10 @@ TEST_CASE("the tiled matmul is fed by cp.async and ldmatrix, without bank confli
   CHECK(occurrences(nest, "4 matrices from a_tile") == 1);
   CHECK(occurrences(nest, "4 transposed matrices from b_tile") == 1);
   CHECK(occurrences(nest, "accumulates mma") == 1);
+  // The copies for a later stage start while the first fragments are on their way.
+  const std::string& source = code.plan.kernels[0].source;
+  CHECK(source.rfind("loadMatrices<") < source.rfind("copyAsync<"));
+  CHECK(source.rfind("copyAsync<") < source.rfind("mmaBf16("));
   CHECK_THAT(product.fusion, CompilesWithNvrtc(specs));
 }
 

@@ -28,7 +28,7 @@ inline constexpr std::array<SchedulePass, 6> schedulePasses = {{
     {"pipeline-loads", pipelineLoads},
 }};
 
-inline constexpr std::array<CallPass, 8> callPasses = {{
+inline constexpr std::array<CallPass, 9> callPasses = {{
     {"specialize", specialize},
     {"start-asynchronous-copies", startAsynchronousCopies},
     {"insert-barriers", insertBarriers},
@@ -37,6 +37,7 @@ inline constexpr std::array<CallPass, 8> callPasses = {{
     {"unswitch", unswitch},
     {"vectorize", vectorize},
     {"place-guards", placeGuards},
+    {"move-copies-among-products", moveCopiesAmongProducts},
 }};
 
 template <class Passes, class... Context>

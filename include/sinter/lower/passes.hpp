@@ -55,6 +55,9 @@ void unswitch(KernelPart& part, Kernel& kernel, Facts& facts);
 void vectorize(KernelPart& part, Kernel& kernel, Facts& facts);
 /// Turns guards into as few `if`s as will do, as far out as they can stand.
 void placeGuards(KernelPart& part, Kernel& kernel, Facts& facts);
+///     for k: { load fragments; mma }   copy ahead
+///       ->   for k: { load fragments; if k == 0: copy ahead; mma }
+void moveCopiesAmongProducts(KernelPart& part, Kernel& kernel, Facts& facts);
 
 // ---- On the whole kernel. ----
 

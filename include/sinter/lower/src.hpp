@@ -6,6 +6,7 @@
 #include "sinter/lower/analyze.ipp"
 #include "sinter/lower/asynchronous_copies.ipp"
 #include "sinter/lower/barriers.ipp"
+#include "sinter/lower/copies_among_products.ipp"
 #include "sinter/lower/frame.ipp"
 #include "sinter/lower/guards.ipp"
 #include "sinter/lower/index_width.ipp"
