@@ -103,9 +103,8 @@ SINTER_DECL int slowness(const Product& product, const MatmulParams& params,
   return isCramped ? 115 : 100;
 }
 
-SINTER_DECL Expr memoryCycles(const Product& product) {
-  // L2 takes about half of the writes while memory is busy with reads.
-  Expr elements = floorDiv(product.batches * product.rows * product.columns, 2);
+SINTER_DECL Expr operandBytes(const Product& product) {
+  Expr elements;
   for (int place = 0; place <= product.pairs; ++place) {
     const TemplateOperand& operand = product.operand(place);
     std::vector<Expr> distinct;
@@ -114,8 +113,24 @@ SINTER_DECL Expr memoryCycles(const Product& product) {
     }
     elements = elements + productOf(distinct);
   }
-  return floorDiv(elements * sizeOf(product.operand(0).dtype),
+  return elements * sizeOf(product.operand(0).dtype);
+}
+
+SINTER_DECL Expr memoryCycles(const Product& product) {
+  // L2 takes about half of the writes while memory is busy with reads.
+  const Expr written = floorDiv(product.batches * product.rows * product.columns, 2);
+  return floorDiv(operandBytes(product) + written * sizeOf(product.operand(0).dtype),
                   bytesFromMemory * product.problem.target.smCount);
+}
+
+/// Under Stream-K no two units are at the same depth, so each loads from memory what L2 cannot
+/// keep.
+SINTER_DECL Expr sharedStepCycles(const Product& product, const MatmulParams& params,
+                                  const HopperTiling& tiling) {
+  const int step = stepCycles(product, params, tiling);
+  if (!params.streamK || params.swap) return step;
+  return select(less(product.problem.target.l2Bytes, operandBytes(product)),
+                std::max(step, loadedBytes(params, tiling) / bytesFromMemory), step);
 }
 
 SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, const Expr& memory) {
@@ -135,15 +150,21 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
   int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
     const Expr shared = ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers);
-    time = time + shared * step;
+    time = time + shared * sharedStepCycles(product, params, tiling);
     steps = steps + shared;
     fixed += exchangeStart + area * product.pairs / 3 * (params.streamK ? 2 : 1);
   }
   const Expr traffic = memory + (params.pingPong ? 0 : waves * epilogue) +
                        steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
+  // Small tiles that take turns are measured to be slower over long sums of operands far past L2.
+  constexpr int longSum = 48;
+  const Expr isLarge = allOf({lessEqual(longSum, tiling.depthSteps),
+                              less(2 * product.problem.target.l2Bytes, operandBytes(product))});
+  const Expr penalty =
+      params.pingPong && area <= 128 * 128 ? select(isLarge, floorDiv(time, 12), 0) : 0;
   // The greater of the two limits hides most of the other.
   const Expr both = maxOf(time, traffic) * 15 + time + traffic;
-  return floorDiv(both * slowness(product, params, tiling), 1600) + fixed;
+  return floorDiv(both * slowness(product, params, tiling), 1600) + fixed + penalty;
 }
 
 struct Ranked {
