@@ -144,6 +144,11 @@ __device__ __forceinline__ void loadVectorFromL2(unsigned* to, const unsigned* f
   asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "l"(from) : "memory");
 })cuda"},
+      {"discardLine", R"cuda(
+// The 128 aligned bytes lose their value, and L2 need not write them to memory.
+__device__ __forceinline__ void discardLine(float* line) {
+  asm volatile("discard.global.L2 [%0], 128;" :: "l"(line) : "memory");
+})cuda"},
       {"loadAcquire", R"cuda(
 __device__ __forceinline__ unsigned loadAcquire(const unsigned* from) {
   unsigned word;

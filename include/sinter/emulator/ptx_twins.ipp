@@ -89,6 +89,11 @@ void loadVectorFromL2(T* to, const T* from) {
   __sinterCopyVector(values, from, 16);
   for (int i = 0; i < 4; ++i) to[i] = values[i];
 })twin"},
+      {"discardLine", R"twin(
+inline void discardLine(float* line) {
+  __align__(16) const unsigned nans[4] = {~0u, ~0u, ~0u, ~0u};
+  for (int i = 0; i < 32; i += 4) __sinterCopyVector(line + i, nans, 16);
+})twin"},
       {"loadAcquire", R"twin(
 inline unsigned loadAcquire(const unsigned* from) {
   unsigned word;

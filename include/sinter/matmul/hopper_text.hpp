@@ -322,20 +322,32 @@ $tileStores
         float totals[together][1 + paired][4] = {};
         for (int part = 0; part < count; part += deep) {
           float loaded[deep][together][1 + paired][4] = {};
-#pragma unroll
-          for (int i = 0; i < deep * together * (1 + paired); ++i) {
+          // Null where there is no such part.
+          const auto lineOf = [&](int i) -> float* {
             const int d = i / (1 + paired) / together, t = i / (1 + paired) % together, pair = i % (1 + paired);
             const int own = line + t * consumers * 4, four = own / (consumers * 4);
             const int slot = ((first + part + d) * cluster + rank) * 2 + (part + d == 0 ? firstSlot : 0);
             const int skipped = (four / perBlock * paired + pair) * perBlock * threads;
-            if (own < endLine && part + d < count) {
-              loadVectorFromL2(loaded[d][t][pair], partials + slot * slotFloats + (skipped + own * 32 + lane) * 4);
+            return own < endLine && part + d < count ? partials + slot * slotFloats + (skipped + own * 32) * 4 : nullptr;
+          };
+          constexpr int vectors = deep * together * (1 + paired);
+#pragma unroll
+          for (int i = 0; i < vectors; ++i) {
+            const float* const from = lineOf(i);
+            if (from != nullptr) {
+              loadVectorFromL2(loaded[i / (1 + paired) / together][i / (1 + paired) % together][i % (1 + paired)], from + lane * 4);
             }
           }
 #pragma unroll
           for (int i = 0; i < deep * together * (1 + paired) * 4; ++i) {
             const int d = i / 4 / (1 + paired) / together, t = i / 4 / (1 + paired) % together;
             totals[t][i / 4 % (1 + paired)][i % 4] += loaded[d][t][i / 4 % (1 + paired)][i % 4];
+          }
+          // Else the next operands would push these sums out to memory.
+          __syncwarp();
+          for (int i = lane; i < vectors * 4; i += 32) {
+            float* const used = lineOf(i / 4);
+            if (used != nullptr) discardLine(used + i % 4 * 32);
           }
         }
 #pragma unroll
