@@ -1,4 +1,4 @@
-"""Whole programs, which update their inputs. Their peer is PyTorch's own fused kernel."""
+"""Whole programs, which update their inputs. Their peer is PyTorch's own fused kernels."""
 
 from collections.abc import Sequence
 
@@ -9,17 +9,18 @@ from library import Library
 from suites import Row
 from torch import Tensor
 
-# The inputs come in fours: a parameter, its gradient and its two moments.
+# AdamW's inputs come in fours: a parameter, its gradient and its two moments.
 
 
 def make_state(library: Library, row: Row, device: str) -> list[Tensor]:
     state = peers.make_inputs(library.inputs(row.text), device)
-    for second_moment in state[3::4]:
-        second_moment.abs_()
+    if row.kind == "adamw_gpt2":
+        for second_moment in state[3::4]:
+            second_moment.abs_()
     return state
 
 
-def make_fused(state: list[Tensor]) -> Definition:
+def make_adamw(state: list[Tensor]) -> Definition:
     """What torch.optim.AdamW(fused=True) runs, less its increment of the step counts."""
     steps = [torch.tensor(10.0, device=state[0].device) for _ in state[::4]]
 
@@ -44,9 +45,23 @@ def make_fused(state: list[Tensor]) -> Definition:
     return step
 
 
-def check(sinter: Definition, state: list[Tensor]) -> None:
+def make_clip(_state: list[Tensor]) -> Definition:
+    def clip(*gradients: Tensor) -> Sequence[Tensor]:
+        parameters = [gradient.detach() for gradient in gradients]
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        return []
+
+    return clip
+
+
+FUSED = {"adamw_gpt2": make_adamw, "clip_gpt2": make_clip}
+
+
+def check(sinter: Definition, row: Row, state: list[Tensor]) -> None:
     exact = [tensor.double() for tensor in state]
-    make_fused(state)(*exact)
+    FUSED[row.kind](state)(*exact)
     sinter(*state)
     peers.check(state, exact, "", state[0])
 
@@ -54,7 +69,7 @@ def check(sinter: Definition, state: list[Tensor]) -> None:
 def validate(library: Library, row: Row, device: str) -> None:
     torch.manual_seed(0)
     with peers.make_sinter(library, row, []) as sinter:
-        check(sinter, make_state(library, row, device))
+        check(sinter, row, make_state(library, row, device))
 
 
 def measure(library: Library, row: Row, replays: int) -> dict[str, float]:
@@ -65,10 +80,10 @@ def measure(library: Library, row: Row, replays: int) -> dict[str, float]:
     states = [make_state(library, row, "cuda") for _ in range(sets)]
     traffic = library.outline(row.text).traffic
     with peers.make_sinter(library, row, []) as sinter:
-        check(sinter, states[0])
+        check(sinter, row, states[0])
         recorder = peers.Recorder(states)
         recordings = {
             "sinter_us": recorder.record(sinter),
-            "fused_us": recorder.record(make_fused(states[0])),
+            "fused_us": recorder.record(FUSED[row.kind](states[0])),
         }
         return peers.time_beside_copy(recordings, traffic, sets, replays)

@@ -130,7 +130,9 @@ ACCURACY = [
 ]
 
 # The sizes are the model's: layers, width, vocabulary and positions.
-PROGRAMS = [Row("adamw_gpt2", "12x768x50257x1024", "f32", "adamw_gpt2", ("fused",))]
+PROGRAMS = [
+    Row(kind, "12x768x50257x1024", "f32", kind, ("fused",)) for kind in ("adamw_gpt2", "clip_gpt2")
+]
 
 # llama's sizes are layers, width, hidden features, heads, key heads and vocabulary.
 JOBS = [
@@ -256,6 +258,7 @@ SMALL = [
     named("transpose_swizzled", "64x96", "f32"),
     named("transpose_unswizzled", "64x96", "f32"),
     named("adamw_gpt2", "1x8x51x12", "f32"),
+    named("clip_gpt2", "1x8x51x12", "f32"),
 ]
 
 SMALL_PRODUCTS = [

@@ -83,6 +83,22 @@ void adamwGpt2(Builder& w) {
   }
 }
 
+/// Scales the gradients, in place, so that their joint norm is at most 1.
+void clipGpt2(Builder& w) {
+  const std::vector<Shape> shapes = gpt2Parameters(w.sizes);
+  std::vector<TensorView> gradients;
+  TensorView squares;
+  for (const Shape& shape : shapes) {
+    const TensorView g = w.input("g" + std::to_string(gradients.size()), shape);
+    squares = gradients.empty() ? sum(g * g) : squares + sum(g * g);
+    gradients.push_back(g);
+  }
+  const TensorView scale = minimum(1.0 / (sqrt(squares) + 1e-6), 1.0);
+  for (std::size_t k = 0; k < shapes.size(); ++k) {
+    w.update(gradients[k], gradients[k] * scale, shapes[k]);
+  }
+}
+
 void catPointwise(Builder& w) {
   const TensorView a = w.input("a");
   const TensorView b = w.input("b", {w.sizes[0], 2 * w.sizes[1]});
@@ -183,6 +199,7 @@ Kinds memoryKinds() {
       {"rope", {4, rope}},
       {"adamw", {0, adamw}},
       {"adamw_gpt2", {4, adamwGpt2}},
+      {"clip_gpt2", {4, clipGpt2}},
       {"cat_pointwise", {2, catPointwise}},
       {"transpose_add", {2, transposeAdd}},
       {"sum_inner", {2, [](Builder& w) { w.output("y", sum(w.input("x"), {1})); }}},

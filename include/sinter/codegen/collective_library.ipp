@@ -59,6 +59,14 @@ struct BlockGroups {
     return entry * extent<7 - Reduced>() + place<7 - Reduced>();
   }
 };)cuda"},
+      {"BlockRuns", R"cuda(
+// Groups of `Size` consecutive blocks. Wherever a run starts, it holds each rank once.
+template <unsigned Size>
+struct BlockRuns {
+  static __device__ __forceinline__ unsigned rank() { return blockIdx.x % Size; }
+  static __device__ __forceinline__ unsigned size() { return Size; }
+  static __device__ __forceinline__ unsigned long long group(long long entry) { return entry; }
+};)cuda"},
       {"shufflePartial", R"cuda(
 // The value of lane `source`, modulo 32.
 template <class P>

@@ -34,6 +34,11 @@ SINTER_DECL std::string reducerType(const Collective& collective) {
   return concat("ColumnReducer<", groups, ", ", step.fold, ", ", truth(step.twoSteps), '>');
 }
 
+SINTER_DECL std::string blocksType(const Collective& collective) {
+  return collective.inRuns ? concat("BlockRuns<", constantOrZero(collective.gridDim[1]), '>')
+                           : concat("BlockGroups<", maskOf(collective.blocks), '>');
+}
+
 }  // namespace sinter::detail::collective_text
 
 namespace sinter::detail {
@@ -52,8 +57,8 @@ SINTER_DECL std::string collectiveCall(const Collective& collective,
                   opening, shared, ')');
   }
   const std::string common =
-      concat('<', reducer, ", BlockGroups<", maskOf(collective.blocks), '>', opening,
-             arguments.identity, ", ", shared, ", ", arguments.workspace, ", ", arguments.counters);
+      concat('<', reducer, ", ", blocksType(collective), opening, arguments.identity, ", ", shared,
+             ", ", arguments.workspace, ", ", arguments.counters);
   if (collective.form == CollectiveForm::GridAll) return concat("gridAllReduce", common, ')');
   return concat("lastBlockReduce", common, ", ", arguments.entry, ')');
 }

@@ -31,6 +31,9 @@ struct Collective {
   std::array<Expr, 3> blockDim = {1, 1, 1}, gridDim = {1, 1, 1};
   /// The equal parts of a partial, each of whole words, that can be merged apart.
   int items = 1;
+  /// Whether `gridDim` is that of one part of a kernel, in which each group is a run of gridDim[1]
+  /// blocks along x. The entry then tells the groups apart too. Only for LastBlock.
+  bool inRuns = false;
 };
 
 /// Scratch in shared memory, aligned to 16 bytes. May be 0.

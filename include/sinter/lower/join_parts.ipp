@@ -24,6 +24,7 @@ SINTER_DECL Statement dispatch(std::vector<Statement>& bodies, const std::vector
 
 /// The blocks that each part gets in one round, if the parts are to take turns. That is for the
 /// slices of one tensor, whose rows then reach memory whole rather than in a pass for each part.
+/// A reduction's blocks must stay together.
 SINTER_DECL std::optional<std::vector<std::int64_t>> turnsOf(const std::vector<KernelPart>& parts,
                                                              const std::vector<Expr>& grids) {
   constexpr std::int64_t longestRound = 128;
@@ -34,7 +35,7 @@ SINTER_DECL std::optional<std::vector<std::int64_t>> turnsOf(const std::vector<K
   std::vector<std::int64_t> turns;
   std::int64_t unit = 0;
   for (int k = 0; k < length(parts); ++k) {
-    if (destination(parts[k]) != destination(parts[0])) return std::nullopt;
+    if (destination(parts[k]) != destination(parts[0]) || parts[k].reduces()) return std::nullopt;
     turns.push_back(evaluate(grids[k], [&](const Symbol&) { return roundSize; }).integer);
     if (turns.back() < 1) return std::nullopt;
     unit = std::gcd(unit, turns.back());
@@ -42,6 +43,49 @@ SINTER_DECL std::optional<std::vector<std::int64_t>> turnsOf(const std::vector<K
   std::int64_t round = 0;
   for (std::int64_t& turn : turns) round += std::min(turn /= unit, longestRound + 1);
   return round <= longestRound ? std::optional(turns) : std::nullopt;
+}
+
+/// Blocks that wait for each other would need the whole grid.
+SINTER_DECL void checkCanShare(const KernelPart& part, const Kernel& kernel) {
+  const std::array<Expr, 3> grid = part.loops->launch.grid();
+  bool can = grid[1].constant() && grid[2] == 1 && !kernel.signature.cooperative &&
+             part.loops->clusterSize == 1;
+  forEachStatement(part.body, [&](const Statement& statement) {
+    if (!statement.exchange) return;
+    const std::array<bool, 3>& blocks = statement.exchange->collective.blocks;
+    can = can && !blocks[0] && !blocks[2];
+  });
+  if (!can) throw ScheduleError("a part that needs the whole grid was put beside another");
+}
+
+/// Turns the part's block indices into variables, and returns their values. The launch's `block`
+/// is the part's `number`th, and the part's blocks along y follow each other.
+SINTER_DECL std::vector<Let> takeOwnBlocks(KernelPart& part, Kernel& kernel, const Expr& tiles,
+                                           const Expr& number, const Expr& block) {
+  const Expr run = part.loops->launch[ParallelType::BIDy];
+  std::array<Expr, 3> own = {variable(SymbolKind::Loop, kernel.variableCount++, tiles), 0, 0};
+  if (run != 1) own[1] = variable(SymbolKind::Loop, kernel.variableCount++, run);
+  Rewriter toOwn = Rewriter::ofVariables([&](const Symbol& symbol) {
+    return symbol.kind == SymbolKind::Block ? std::optional(own[symbol.number]) : std::nullopt;
+  });
+  rewriteIndices(part.body, std::ref(toOwn));
+  forEachStatement(part.body, [&](Statement& statement) {
+    std::optional<Exchange>& exchange = statement.exchange;
+    if (!exchange || exchange->collective.form != CollectiveForm::LastBlock) return;
+    exchange->collective.inRuns = true;
+    exchange->entry = exchange->entry * tiles + own[0];
+  });
+  // The index along y is the block's rank in BlockRuns, so that no bit of a result depends on
+  // where the part starts.
+  const std::array<Expr, 2> values = {floorDiv(number, run), floorMod(block, run)};
+  std::vector<Let> lets;
+  for (const int dimension : {0, 1}) {
+    if (own[dimension].constant()) continue;
+    Let& let = lets.emplace_back();
+    let.variable = own[dimension];
+    let.source.scalar = values[dimension];
+  }
+  return lets;
 }
 
 }  // namespace joining
@@ -66,13 +110,13 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
     return;
   }
 
+  std::vector<Expr> tiles;
   std::vector<Expr> grids;
   for (const KernelPart& part : parts) {
-    const std::array<Expr, 3> grid = part.loops->launch.grid();
-    invariant(grid[1] == 1 && grid[2] == 1 && !signature.cooperative &&
-                  signature.zeroedBytes == 0 && part.loops->clusterSize == 1,
-              "a part that needs the whole grid was put beside another");
-    grids.push_back(facts.specialize(grid[0]));
+    joining::checkCanShare(part, kernel);
+    tiles.push_back(facts.specialize(part.loops->launch[ParallelType::BIDx]));
+    grids.push_back(tiles.back() * part.loops->launch[ParallelType::BIDy]);
+    kernel.residentBlocks = std::min(kernel.residentBlocks, part.graph.residentBlocks);
   }
   // Without turns there is one round, in which each part has all its blocks.
   std::vector<Expr> shares = grids;
@@ -92,27 +136,19 @@ SINTER_DECL void joinParts(std::vector<KernelPart>& parts, Kernel& kernel, Facts
   for (const Expr& share : shares) {
     starts.push_back(many ? abbreviated(starts.back() + share) : starts.back() + share);
   }
-  signature.grid[0] = rounds * starts.back();
+  signature.grid = {rounds * starts.back(), 1, 1};
   const Expr block = variable(SymbolKind::Block, 0, signature.grid[0]);
   const Expr round = rounds == 1 ? 0 : floorDiv(block, starts.back());
   const Expr place = rounds == 1 ? block : floorMod(block, starts.back());
 
   std::vector<Statement> bodies;
   for (int k = 0; k < length(parts); ++k) {
-    const Expr own = variable(SymbolKind::Loop, kernel.variableCount++, grids[k]);
-    Rewriter toOwn = Rewriter::ofVariables([&](const Symbol& symbol) {
-      return symbol.kind == SymbolKind::Block ? std::optional(own) : std::nullopt;
-    });
-    rewriteIndices(parts[k].body, std::ref(toOwn));
     const Expr number = round * shares[k] + place - starts[k];
     Statement& body =
         bodies.emplace_back(conditional({Branch(rounds == 1 ? 1 : less(number, grids[k]))}));
+    body.lets = joining::takeOwnBlocks(parts[k], kernel, tiles[k], number, block);
     body.body() = std::move(parts[k].body);
     body.isolated = true;
-    if (own.constant()) continue;
-    Let& let = body.lets.emplace_back();
-    let.variable = own;
-    let.source.scalar = number;
   }
   kernel.body.push_back(joining::dispatch(bodies, starts, place, 0, length(parts)));
 }

@@ -17,8 +17,9 @@ void checkSchedule(const Graph& graph);
 ///
 /// Every input that is read and every member of `outputs` needs a layout; `updates` is ignored,
 /// since an update is an output laid over an input's buffer. Paired axes must have equal extents.
-/// Several parts run side by side, each in its own range of blocks; they may then bind no block
-/// type but BIDx and may not communicate between blocks. `symbolName` names the parameters.
+/// Several parts run side by side, each in its own range of blocks. Their blocks may then
+/// communicate only in reductions that the last block finishes, along a BIDy of constant extent,
+/// and parts that reduce must agree in the shape of a block. `symbolName` names the parameters.
 ///
 /// Throws ScheduleError for an illegal schedule, and ArgumentError if the arguments break a Strict
 /// vector. Launch limits are the caller's to check.

@@ -6,6 +6,7 @@
 #include "sinter/lower/lower.hpp"
 #include "sinter/lower/passes.hpp"
 #include "sinter/support/dump.hpp"
+#include "sinter/support/error.hpp"
 
 namespace sinter::detail {
 namespace lowering {
@@ -49,12 +50,17 @@ void run(const Passes& passes, KernelPart& part, Kernel& kernel, Context&... con
   }
 }
 
-/// All parts of a kernel run in blocks of one shape.
+/// All parts of a kernel run in blocks of one shape. One that reduces must have had it already.
 SINTER_DECL void shareBlockShape(std::vector<KernelPart>& parts) {
   for (const ParallelType type : {ParallelType::TIDx, ParallelType::TIDy, ParallelType::TIDz}) {
     Expr extent = 1;
     for (const KernelPart& part : parts) extent = maxOf(extent, part.loops->launch[type]);
-    for (KernelPart& part : parts) part.loops->launch[type] = extent;
+    for (KernelPart& part : parts) {
+      if (part.loops->launch[type] != extent && parts.size() > 1 && part.reduces()) {
+        throw ScheduleError("a reduction was put beside a part with blocks of another shape");
+      }
+      part.loops->launch[type] = extent;
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -55,6 +56,11 @@ struct KernelPart {
   /// Whether it is the first result of an operation, and so stands for that operation.
   bool leads(TensorId tensor) const {
     return !graph.isInput(tensor) && definitionOf(tensor).results[0] == tensor;
+  }
+  bool reduces() const {
+    return std::ranges::any_of(tensors, [&](TensorId tensor) {
+      return leads(tensor) && definitionOf(tensor).kind == OpKind::Reduction;
+    });
   }
   /// False for a sibling that nothing reads.
   bool isNeeded(TensorId tensor) const {

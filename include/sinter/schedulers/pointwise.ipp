@@ -174,7 +174,8 @@ SINTER_DECL std::string schedule(Fusion& fusion, const Problem& problem) {
 }  // namespace pointwise_schedule
 
 SINTER_DECL Scheduler pointwiseScheduler() {
-  return {"pointwise", pointwiseRefusal, pointwise_schedule::schedule, true};
+  const auto withAnyOther = [](const Problem&) { return std::optional(Sharing{}); };
+  return {"pointwise", pointwiseRefusal, pointwise_schedule::schedule, withAnyOther};
 }
 
 }  // namespace detail

@@ -38,6 +38,7 @@ SINTER_DECL Scheduler reductionScheduler() {
   return {.name = "reduction",
           .refusal = reductionRefusal,
           .schedule = reduction_schedule::schedule,
+          .sharing = reductionSharing,
           .loadsOnce = true};
 }
 

@@ -11,6 +11,7 @@ Scheduler reductionScheduler();
 Scheduler outerPersistentScheduler();
 
 Refusal reductionRefusal(const Problem& problem);
+std::optional<Sharing> reductionSharing(const Problem& problem);
 ReductionParams chooseReduction(const ReductionSpace& space);
 std::vector<ReductionParams> listReduction(const ReductionSpace& space);
 

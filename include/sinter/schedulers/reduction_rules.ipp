@@ -25,6 +25,10 @@ inline constexpr Count fewSteps = 4;
 inline constexpr Count mostUnrolled = 2048;
 /// A kernel of no more tensors than this is taken to need at most 64 registers.
 inline constexpr int fewTensors = 48;
+/// The threads in a block of any full reduction that shares a launch.
+inline constexpr Count sharedThreads = 512;
+/// Beyond so many vectors a reduction with kept axes gains too little from sharing a launch.
+inline constexpr Count mostSharedVectors = Count{1} << 20;
 
 /// The numbers that the rules start from. Candidates vary them.
 struct Aims {
@@ -38,9 +42,10 @@ struct Aims {
 
 class Chooser {
  public:
-  Chooser(const ReductionSpace& space, const Aims& aims)
+  Chooser(const ReductionSpace& space, const Aims& aims, bool sharesLaunch)
       : space_(space),
         aims_(aims),
+        conforms_(sharesLaunch && space.kept.empty()),
         width_(space.widestVector(aims.partialWords)),
         sms_(std::max(1, space.problem.target.smCount)),
         machine_(sms_ * std::min<Count>(aims.threadsPerSm, space.problem.target.threadsPerSm)) {
@@ -57,7 +62,9 @@ class Chooser {
   }
 
   ReductionParams run() {
-    if (space_.inner) {
+    if (conforms_) {
+      reducedThreads_ = aimedThreads(sharedThreads);
+    } else if (space_.inner) {
       chooseInnerThreads();
     } else {
       chooseOuterThreads();
@@ -66,9 +73,11 @@ class Chooser {
     const Count unroll = dividedUp(reduced_, reducedThreads_ * steps);
     const Count tiles = dividedUp(kept_, keptThreads_);
     const Count threads = reducedThreads_ * keptThreads_;
+    // Beside others that fill the GPU, each block takes enough steps to be worth its combining.
+    const Count mostBlocks = conforms_ ? dividedUp(steps, fewSteps) : steps;
     const Count blocks =
-        steps > fewSteps ? std::clamp<Count>(machine_ / (threads * tiles), 1, steps) : 1;
-    const bool oneWave = steps > 1 && tiles * blocks * threads <= machine_;
+        steps > fewSteps ? std::clamp<Count>(machine_ / (threads * tiles), 1, mostBlocks) : 1;
+    const bool oneWave = conforms_ || (steps > 1 && tiles * blocks * threads <= machine_);
     return {.vectorWidth = static_cast<int>(width_),
             .reducedThreads = static_cast<int>(reducedThreads_),
             .keptThreads = static_cast<int>(keptThreads_),
@@ -78,6 +87,8 @@ class Chooser {
             .residentBlocks = static_cast<int>(oneWave ? residentBlocks(threads) : 0),
             .march = static_cast<int>(march(blocks))};
   }
+
+  Count vectors() const { return kept_ * reduced_; }
 
  private:
   /// Marching wastes threads where planes are small or few, and leaves blocks fewer turns to share.
@@ -168,6 +179,7 @@ class Chooser {
 
   const ReductionSpace& space_;
   Aims aims_;
+  bool conforms_;  // to the blocks that full reductions of all sizes can share
   Count width_, sms_, machine_;
   Count kept_ = 1, reduced_ = 1;  // in vectors along the inner of the two
   Count vectorBytes_ = 1;         // over all large loads
@@ -198,7 +210,20 @@ SINTER_DECL Refusal reductionRefusal(const Problem& problem) {
 }
 
 SINTER_DECL ReductionParams chooseReduction(const ReductionSpace& space) {
-  return reduction_rules::Chooser(space, {}).run();
+  return reduction_rules::Chooser(space, {}, space.problem.sharesLaunch).run();
+}
+
+SINTER_DECL std::optional<Sharing> reductionSharing(const Problem& problem) {
+  using namespace reduction_rules;
+  const ReductionSpace space(problem);
+  // These would hand their need for registers or for L1 to all the others.
+  if (length(problem.tensors) > fewTensors || space.isStencil()) return std::nullopt;
+  Chooser chooser(space, {}, true);
+  if (!space.kept.empty() && chooser.vectors() > mostSharedVectors) return std::nullopt;
+  const ReductionParams params = chooser.run();
+  return Sharing{{static_cast<int>(space.inner), params.reducedThreads, params.keptThreads,
+                  params.residentBlocks},
+                 params.blocks > 1};
 }
 
 SINTER_DECL std::vector<ReductionParams> listReduction(const ReductionSpace& space) {
@@ -220,7 +245,7 @@ SINTER_DECL std::vector<ReductionParams> listReduction(const ReductionSpace& spa
       {.march = 64},
   };
   for (const Aims& aims : variations) {
-    const ReductionParams params = Chooser(space, aims).run();
+    const ReductionParams params = Chooser(space, aims, space.problem.sharesLaunch).run();
     if (!checkTiling(params, space)) addCandidate(candidates, params);
   }
   return candidates;

@@ -18,6 +18,12 @@ namespace sinter::detail {
 /// Why a scheduler declines, as a clause for people: "it has a reduction". Nothing if it accepts.
 using Refusal = std::optional<std::string>;
 
+/// How a kernel runs side by side with others of its scheduler.
+struct Sharing {
+  std::vector<int> launchClass = {};  // equal in all that share a launch
+  bool crossesBlocks = false;         // so that it takes pointers to work memory and counters
+};
+
 /// One row of the table of automatic schedulers.
 struct Scheduler {
   std::string_view name;  // as in KernelPlan::scheduler, and the start of kernels' names
@@ -29,9 +35,9 @@ struct Scheduler {
   /// ScheduleError, planning tries the next scheduler that accepts, and then cuts the segment.
   /// The launch must be legal for every call that the questions put to `problem.facts` let in.
   std::string (*schedule)(Fusion& fusion, const Problem& problem);
-  /// Whether its kernels use no block type but BIDx and no communication between blocks, and gain
-  /// from sharing a launch with others of their kind.
-  bool sideBySide = false;
+  /// Nothing, or null for all problems, if the kernel would not gain from sharing a launch. Else
+  /// `schedule`, given Problem::sharesLaunch, makes what `lower` takes as one of several parts.
+  std::optional<Sharing> (*sharing)(const Problem& problem) = nullptr;
   /// Whether, for all its reductions, one thread loads each element of a full-size tensor, once,
   /// and stores what follows from that element.
   bool loadsOnce = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <unordered_set>
 
@@ -27,7 +28,7 @@ inline constexpr int mostOperations = 4096;
 inline constexpr int mostNamedOperations = 4;
 
 /// The bytes of parameters that a part probably needs.
-SINTER_DECL int parameterEstimate(const Graph& graph) {
+SINTER_DECL int parameterEstimate(const Graph& graph, const Sharing& sharing) {
   std::unordered_set<int> buffers;
   std::unordered_set<Expr> values;
   for (const TensorNode& tensor : graph.tensors) {
@@ -40,15 +41,21 @@ SINTER_DECL int parameterEstimate(const Graph& graph) {
   std::erase_if(values, [](const Expr& value) { return value.constant().has_value(); });
   constexpr int pointerBytes = 8;
   constexpr int valueBytes = 4;
-  return pointerBytes * length(buffers) + valueBytes * (length(values) + 2);
+  const int pointers = length(buffers) + (sharing.crossesBlocks ? 2 : 0);
+  return pointerBytes * pointers + valueBytes * (length(values) + 2);
 }
 
 /// A segment, and the scheduler that it goes to first.
 struct Part {
   const Segment* segment;
-  const Scheduler* scheduler;
-  std::vector<Graph> graphs;  // more than one if a head is peeled off
+  const Scheduler* scheduler = nullptr;  // none for a template or a user's kernel
+  std::vector<Graph> graphs = {};        // more than one if a head is peeled off
+  std::optional<Sharing> sharing = {};
+  bool isPointwise = false;
 };
+
+/// Parts that may share a launch, or one that may not.
+using Batch = std::vector<Part>;
 
 class Launcher {
  public:
@@ -62,27 +69,12 @@ class Launcher {
         editing_{edits} {}
 
   Launches run(std::vector<Segment>& segments) {
-    std::vector<Part> waiting;
-    for (Segment& segment : segments) {
-      if (!waiting.empty() && waiting[0].segment->level != segment.level) flush(waiting);
-      if (segment.custom) {
-        result_.kernels.push_back(*segment.custom);
-        continue;
-      }
-      if (segment.isTemplate) {
-        launchTemplate(segment);
-        continue;
-      }
-      Part part = partOf(segment);
-      if (part.scheduler == nullptr) {
-        result_.failed.push_back(segment.group);
-      } else if (part.scheduler->sideBySide) {
-        waiting.push_back(std::move(part));
-      } else {
-        launch({&part, 1});
-      }
+    for (auto first = segments.begin(); first != segments.end();) {
+      const auto end =
+          std::ranges::upper_bound(first, segments.end(), first->level, {}, &Segment::level);
+      for (Batch& batch : batchesOf({first, end})) launchBatch(batch);
+      first = end;
     }
-    flush(waiting);
     if (!result_.kernels.empty()) result_.kernels[0].reason.clear();
     for (int next = 1; next < length(result_.kernels); ++next) {
       result_.kernels[next - 1].kernel.releasesNext =
@@ -101,39 +93,72 @@ class Launcher {
   }
 
   Part partOf(const Segment& segment) {
+    if (segment.custom || segment.isTemplate) return {&segment};
     const Problem problem(segment.graph, facts_, target_);
     std::string reasons;
-    Part part{&segment, findScheduler(problem, &reasons), {}};
+    Part part{&segment, findScheduler(problem, &reasons)};
     if (part.scheduler == nullptr) {
       result_.error = concat("no scheduler takes a segment (", reasons, ")");
-    } else if (part.scheduler->sideBySide) {
-      part.graphs = peelMisalignedHead(problem);
+    } else if (part.scheduler->sharing != nullptr) {
+      part.sharing = part.scheduler->sharing(problem);
+      part.isPointwise = problem.reductions.empty();
     }
+    if (part.isPointwise) part.graphs = peelMisalignedHead(problem);
     if (part.graphs.empty()) part.graphs = {segment.graph};
     return part;
   }
 
-  /// Launches the waiting parts in as few kernels as their parameters and sizes allow.
-  void flush(std::vector<Part>& waiting) {
-    stableSort(waiting, {}, [](const Part& part) { return part.scheduler->name; });
+  /// The segments of one level. Each batch stands where its first part does, the pointwise one
+  /// last.
+  std::vector<Batch> batchesOf(std::span<const Segment> segments) {
+    std::vector<Batch> batches;
+    std::map<std::pair<const Scheduler*, std::vector<int>>, std::size_t> places;
+    for (const Segment& segment : segments) {
+      Part part = partOf(segment);
+      std::size_t place = batches.size();
+      if (part.sharing) {
+        place =
+            places.try_emplace({part.scheduler, part.sharing->launchClass}, place).first->second;
+      }
+      if (place == batches.size()) batches.emplace_back();
+      batches[place].push_back(std::move(part));
+    }
+    stableSort(batches, {}, [](const Batch& batch) { return batch[0].isPointwise; });
+    return batches;
+  }
+
+  void launchBatch(Batch& batch) {
+    const Segment& segment = *batch[0].segment;
+    if (segment.custom) {
+      result_.kernels.push_back(*segment.custom);
+    } else if (segment.isTemplate) {
+      launchTemplate(segment);
+    } else if (batch[0].scheduler == nullptr) {
+      result_.failed.push_back(segment.group);
+    } else {
+      launchInFew(batch);
+    }
+  }
+
+  /// In as few kernels as the parts' parameters and sizes allow.
+  void launchInFew(std::span<Part> parts) {
     std::size_t first = 0;
     int bytes = 0;
     int operations = 0;
-    for (std::size_t next = 0; next < waiting.size(); ++next) {
-      const Graph& graph = waiting[next].segment->graph;
-      const int moreBytes = parameterEstimate(graph);
+    for (std::size_t next = 0; next < parts.size(); ++next) {
+      const Graph& graph = parts[next].segment->graph;
+      const int moreBytes = parameterEstimate(graph, parts[next].sharing.value_or(Sharing{}));
       const bool fits = bytes + moreBytes <= maxParameterBytes &&
                         operations + graph.operations.size() <= mostOperations;
-      if (next > first && (!fits || waiting[next].scheduler != waiting[first].scheduler)) {
-        launch(std::span(waiting).subspan(first, next - first), first > 0);
+      if (next > first && !fits) {
+        launch(parts.subspan(first, next - first), first > 0);
         first = next;
         bytes = operations = 0;
       }
       bytes += moreBytes;
       operations += graph.operations.size();
     }
-    if (first < waiting.size()) launch(std::span(waiting).subspan(first), first > 0);
-    waiting.clear();
+    launch(parts.subspan(first), first > 0);
   }
 
   void launch(std::span<Part> parts, bool overflow = false) {
