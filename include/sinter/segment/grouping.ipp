@@ -64,6 +64,23 @@ class Grouper {
         addSibling(read.tensor, task, bytes);
       }
     }
+    gathers_.push_back(gathersManyNumbers(task));
+  }
+
+  bool isReduction(int task) const { return all_.plan.tasks[task].kind == Task::Kind::Reduction; }
+
+  /// Whether it needs more full reductions than one group can hold, as a norm over many tensors
+  /// does. Any that it joined would only be kept from running beside the others.
+  bool gathersManyNumbers(int task) const {
+    if (all_.plan.tasks[task].kind != Task::Kind::Value) return false;
+    int reductions = 0;
+    for (const int earlier : result_.precedence.before(task)) {
+      const std::vector<Expr> extents = storedExtents(all_.graph, all_.plan.tasks[earlier].tensor);
+      if (productOf(extents) != 1) continue;
+      if (gathers_[earlier]) return true;
+      if (isReduction(earlier)) ++reductions;
+    }
+    return reductions > mostGroupReductions;
   }
 
   /// No writer of an assembled tensor can join its reader. Trying the latest explains the cut.
@@ -118,6 +135,10 @@ class Grouper {
       reason = "it overwrites an input that an earlier kernel reads";
       return false;
     }
+    if (candidate.dependent && isReduction(candidate.first) && gathers_[candidate.second]) {
+      reason = "it needs the results of more reductions than one kernel can combine";
+      return false;
+    }
     if (!result_.precedence.canJoin(first, second)) {
       reason = concat("another kernel must run between it and that of `", all_.graph.nameOf(source),
                       "`");
@@ -145,7 +166,8 @@ class Grouper {
   Grouping& result_;
   Segmentation& all_;
   const std::set<TensorId>& alone_;
-  std::vector<int> sizes_;  // by group; with its number, it tells one state from another
+  std::vector<int> sizes_;     // by group; with its number, it tells one state from another
+  std::vector<bool> gathers_;  // by task: see gathersManyNumbers
   std::map<std::pair<int, int>, Candidate> candidates_;
   std::unordered_map<TensorId, std::vector<int>> wholeReaders_;
   std::map<std::array<int, 4>, std::string> refusals_;

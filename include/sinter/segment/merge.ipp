@@ -14,9 +14,7 @@
 namespace sinter::detail {
 namespace merging {
 
-// Each merge with a reduction builds the whole union, so these also keep planning linear.
-inline constexpr int mostReductions = 16;
-inline constexpr int mostMembers = 128;
+inline constexpr int mostMembers = 128;  // for the same reason as mostGroupReductions
 
 /// Two touches of one tensor, by the first group and by the second.
 using Link = std::array<const Touch*, 2>;
@@ -186,7 +184,8 @@ class Merger {
       bytes += parameterCost(all_.storages[store.place.storage].layout.strides);
     }
     return bytes <= all_.budget.parameterBytes && merged.operations <= all_.budget.operations &&
-           length(merged.reductions) <= mostReductions && length(merged.members) <= mostMembers;
+           length(merged.reductions) <= mostGroupReductions &&
+           length(merged.members) <= mostMembers;
   }
 
   Refusal askSchedulers(const Group& merged) const {
