@@ -97,6 +97,7 @@ void clipGpt2(Builder& w) {
   for (std::size_t k = 0; k < shapes.size(); ++k) {
     w.update(gradients[k], gradients[k] * scale, shapes[k]);
   }
+  w.workload.traffic = 3 * w.workload.updatedBytes;  // The norm is known only after one whole pass.
 }
 
 void catPointwise(Builder& w) {
