@@ -1,6 +1,7 @@
 // Independent reductions that run side by side in one launch.
 #include <numeric>
 
+#include "support/candidates.hpp"
 #include "support/fusion_case.hpp"
 
 namespace sinter::test::shared_reductions {
@@ -137,6 +138,13 @@ TEST_CASE("large reductions that keep axes stay apart") {
   for (const char* name : {"a", "b"})
     c.fusion.output(sum(c.declare(name, {f32, {8192, 8192}}), {1}));
   CHECK_THAT(c.plan(), HasKernelCount(2));
+}
+
+TEST_CASE("sums that share a launch are right under each candidate") {
+  FusionCase c;
+  c.fusion.output(sum(c.random("a", {100})));
+  c.fusion.output(sum(c.random("b", {large})));
+  underEachCandidate([&] { CHECK_THAT(c.fusion, c.matchesReference()); });
 }
 
 TEST_CASE("an edit that gives reductions different blocks keeps them apart") {
