@@ -152,7 +152,7 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
     const Expr shared = ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers);
     time = time + shared * sharedStepCycles(product, params, tiling);
     steps = steps + shared;
-    fixed += exchangeStart + area * product.pairs / 3 * (params.streamK ? 2 : 1);
+    fixed += exchangeStart + area * product.pairs / 2 * (params.streamK ? 2 : 1);
   }
   const Expr traffic = memory + (params.pingPong ? 0 : waves * epilogue) +
                        steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
