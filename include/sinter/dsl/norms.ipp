@@ -48,9 +48,13 @@ SINTER_DECL TensorView affine(const TensorView& unit, const TensorView& weight,
 /// The gradient of the input, from that of `unit`.
 SINTER_DECL TensorView inputGradient(const TensorView& gradient, const TensorView& unit,
                                      const TensorView& rstd, const Axes& axes, Location where) {
-  const TensorView centred = sub(gradient, mean(gradient, axes, true, where), where);
-  const TensorView along = mean(mul(gradient, unit, where), axes, true, where);
-  return mul(sub(centred, mul(unit, along, where), where), rstd, where);
+  // Unlike a subtraction, an addition can be fused with each element's product.
+  const auto negativeMean = [&](const TensorView& x) {
+    return pointwise(Op::Neg, {mean(x, axes, true, where)}, where);
+  };
+  const TensorView centred = add(gradient, negativeMean(gradient), where);
+  const TensorView along = negativeMean(mul(gradient, unit, where));
+  return mul(add(centred, mul(unit, along, where), where), rstd, where);
 }
 
 SINTER_DECL TensorView parameterGradient(const TensorView& terms, const Axes& axes, DataType type,
