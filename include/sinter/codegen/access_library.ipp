@@ -82,13 +82,16 @@ __device__ __forceinline__ void startBulkCopy(T* to, const T* from, int count, v
   const int gap = static_cast<int>(-reinterpret_cast<unsigned long long>(from) % 16) / size;
   const int head = gap < count ? gap : count;
   const int middle = (count - head) & -(16 / size);
+  const int threads = blockDim.x * blockDim.y * blockDim.z;
+  if (thread == 0) initMbarrier(mbarrier, 1);
+  // The init runs on behalf of the warp, and racecheck sees it so.
+  if (thread < 32) __syncwarp(threads < 32 ? (1u << threads) - 1 : ~0u);
   if (thread == 0) {
-    initMbarrier(mbarrier, 1);
     fenceAsyncProxy();
     arriveExpectingBytes(mbarrier, middle * size);
     if (middle > 0) copyBulk(to + head, from + head, middle * size, mbarrier);
   }
-  for (int k = thread; k < count - middle; k += blockDim.x * blockDim.y * blockDim.z) {
+  for (int k = thread; k < count - middle; k += threads) {
     const int place = k < head ? k : k + middle;
     to[place] = from[place];
   }

@@ -462,8 +462,9 @@ __device__ __forceinline__ void clusterAllReduce(P& value, void* scratch) {
   const unsigned stride = blocks * groups;
   void* mbarrier = scratch;
   unsigned* slots = static_cast<unsigned*>(scratch) + 2;
+  if (Reducer::thread() == 0) initMbarrier(mbarrier, 1);
+  __syncwarp(Reducer::lanes());  // The init runs on behalf of the warp, and racecheck sees it so.
   if (Reducer::thread() == 0) {
-    initMbarrier(mbarrier, 1);
     arriveExpectingBytes(mbarrier, stride * sizeof(P));
     fenceMbarrierInit();
   }
