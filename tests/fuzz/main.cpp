@@ -11,6 +11,7 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fuzz/child.hpp"
@@ -78,6 +79,7 @@ struct Tally {
   int accepted = 0;
   std::map<std::string, std::vector<std::int64_t>> refusals, failures;
   std::map<std::string, int> features;
+  std::vector<std::int64_t> crowdedOut;  // found no memory, and are yet to be judged alone
 
   void fail(std::int64_t seed, const std::string& signature) {
     failures[signature].push_back(seed);
@@ -88,6 +90,7 @@ struct Tally {
   void add(std::int64_t seed, const std::string& line) {
     const std::string rest = line.substr(1);
     if (line.front() == 'F') return fail(seed, rest);
+    if (line.front() == 'M') return crowdedOut.push_back(seed);
     if (line.front() == 'R') return refusals[rest].push_back(seed);
     ++accepted;
     std::istringstream names(rest);
@@ -95,9 +98,18 @@ struct Tally {
   }
 };
 
-/// "A" and the features, or "R" or "F" and the signature.
-std::string lineFor(const RandomCase& drawn, const Judgement& judgement) {
-  if (judgement.kind == Judgement::Kind::Failed) return "F" + judgement.signature;
+/// "A" and the features, or "R" or "F" and the signature, or "M" if others may hold the memory.
+std::string lineFor(const Options& options, std::int64_t seed, bool isAlone) {
+  ::alarm(options.timeout);
+  const RandomCase drawn = harness::randomCase(options.mode, seed);
+  const Judgement judgement = harness::judge(drawn, Device::preferred());
+  if (judgement.kind == Judgement::Kind::Failed) {
+    // The driver reserves a kernel's local memory for every thread that the GPU could hold.
+    if (!isAlone && judgement.message.find("OUT_OF_MEMORY") != std::string::npos) return "M";
+    std::fprintf(stderr, "seed %lld: %.1000s\n", static_cast<long long>(seed),
+                 judgement.message.c_str());
+    return "F" + judgement.signature;
+  }
   if (judgement.kind == Judgement::Kind::Refused) return "R" + judgement.signature;
   std::string line = "A";
   for (const std::string& feature : harness::featuresOf(drawn)) line += feature + '\t';
@@ -116,12 +128,10 @@ struct Worker {
     child = std::make_unique<Child>([&](const Child::Send& send) {
       const Device device = Device::preferred();
       for (std::int64_t seed = next; seed < end && !options.isPastTime(); seed += options.workers) {
-        ::alarm(options.timeout);
-        const RandomCase drawn = harness::randomCase(options.mode, seed);
-        const Judgement judgement = harness::judge(drawn, device);
-        send(lineFor(drawn, judgement));
+        const std::string line = lineFor(options, seed, false);
+        send(line);
         // A fault on a GPU spoils its context for the cases that follow.
-        if (judgement.kind == Judgement::Kind::Failed && !device.isEmulator()) return;
+        if ((line[0] == 'F' || line[0] == 'M') && !device.isEmulator()) return;
       }
     });
   }
@@ -227,6 +237,9 @@ int run(const Options& options) {
   std::optional<detail::Trial> trial;  // which the children inherit
   if (options.candidate > 0) trial.emplace(options.candidate);
   Tally tally = runAll(options);
+  for (const std::int64_t seed : std::exchange(tally.crowdedOut, {})) {
+    tally.add(seed, isolated([&](const Child::Send& send) { send(lineFor(options, seed, true)); }));
+  }
   printTally(options, tally);
   int left = options.shrink;
   for (const auto& [signature, seeds] : tally.failures) {
