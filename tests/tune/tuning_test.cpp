@@ -151,7 +151,8 @@ TEST_CASE("another release's winner serves only where nothing may be measured") 
 }
 
 TEST_CASE("a damaged tuning file stops a call only if the user has named it") {
-  Cached tuned;
+  Tuned tuned;
+  tuned.options.cacheDirectory = tuned.folder.file("cache");
   tuned.options.schedulers = {inBlocks({{32, 0}, {64, 0}})};
   tuned.options.tuningOptions.file.reset();
   const Device device = Device::preferred();
