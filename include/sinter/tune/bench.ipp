@@ -254,9 +254,9 @@ SINTER_DECL double Bench::time(Runnable& program, const Request& request) const 
     }
   };
   const int runs = slow_ || device_.isEmulator() ? 3 : 7;
-  const bool sustained = workload_.drawsPower && !device_.isEmulator();
   // A first time, which comes with the check, only picks the finalists.
-  const double least = sustained ? benches::sustainedMicroseconds / (request.check ? 3 : 1) : 0;
+  const bool sustained = workload_.drawsPower && !request.check && !device_.isEmulator();
+  const double least = sustained ? benches::sustainedMicroseconds : 0;
   return timeLap(device_, stream_.get(), {reset, leadIn, timed, runs, least}) / calls;
 }
 

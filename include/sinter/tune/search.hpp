@@ -54,6 +54,8 @@ class Search {
   std::vector<Entrant> enter(KernelTuning& kernel,
                              const std::function<Prospect(const std::string&)>& plan);
   void compile(Entrant& entrant);
+  /// Waits for any of them to be compiled. Null if there is none, or no time is left.
+  Entrant* takeCompiled(std::vector<Entrant*>& waiting);
   /// These return whether the entrant is still in the running, and else record its fate.
   bool awaitProgram(Entrant& entrant);
   bool measure(Entrant& entrant, Stretch stretch, bool check);

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <iostream>
+#include <span>
+#include <thread>
 #include <utility>
 
 #include "sinter/support/id.hpp"
@@ -20,6 +23,7 @@ inline constexpr int finalists = 3;
 inline constexpr int rounds = 5, roundsToGetAhead = 2;
 /// A single time may be off by so much.
 inline constexpr double firstError = 1.03;
+inline constexpr auto pollEvery = std::chrono::milliseconds(1);
 
 /// Narrows `stretch` to the launches that two programs have in common at each end.
 SINTER_DECL void keepCommonEnds(Stretch& stretch, const std::vector<std::string>& a,
@@ -102,6 +106,21 @@ SINTER_DECL std::vector<Search::Entrant> Search::enter(
   return entrants;
 }
 
+SINTER_DECL Search::Entrant* Search::takeCompiled(std::vector<Entrant*>& waiting) {
+  const auto isReady = [](const CompilePool::Image& image) {
+    return image.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  for (; !waiting.empty() && !outOfTime(); std::this_thread::sleep_for(searches::pollEvery)) {
+    const auto found = std::ranges::find_if(
+        waiting, [&](const Entrant* each) { return std::ranges::all_of(each->images, isReady); });
+    if (found == waiting.end()) continue;
+    Entrant* const entrant = *found;
+    waiting.erase(found);
+    return entrant;
+  }
+  return nullptr;
+}
+
 SINTER_DECL bool Search::awaitProgram(Entrant& entrant) {
   Images images;
   for (const CompilePool::Image& image : entrant.images) {
@@ -155,21 +174,23 @@ SINTER_DECL const Search::Entrant& Search::decide(std::vector<Entrant>& entrants
     }
   }
   const auto timeOf = [](const Entrant* entrant) { return entrant->report->microseconds; };
-  stableSort(rivals, {}, timeOf);
-  rivals.resize(std::min(length(rivals), searches::finalists));
+  const auto keepFastest = [&](int count) {
+    stableSort(rivals, {}, timeOf);
+    rivals.resize(std::min(length(rivals), count));
+  };
+  keepFastest(searches::finalists);
   for (int round = 0; round < searches::rounds && !rivals.empty(); ++round) {
     if (!measure(heuristic, stretch, false)) return heuristic;
     std::erase_if(rivals, [&](Entrant* rival) { return !measure(*rival, stretch, false); });
     if (round + 1 >= searches::roundsToGetAhead) {
       const double needed = timeOf(&heuristic) * (1 - options_.margin / 2);
       std::erase_if(rivals, [&](const Entrant* rival) { return timeOf(rival) > needed; });
+      keepFastest(std::max(searches::finalists - round, 1));
     }
     std::ranges::reverse(rivals);
   }
-  std::erase_if(rivals, [&](const Entrant* rival) {
-    return !beats(rival->times, heuristic.times, options_.margin);
-  });
-  return rivals.empty() ? heuristic : **std::ranges::min_element(rivals, {}, timeOf);
+  const bool beaten = !rivals.empty() && beats(rivals[0]->times, heuristic.times, options_.margin);
+  return beaten ? *rivals[0] : heuristic;
 }
 
 SINTER_DECL bool Search::run(KernelTuning& kernel,
@@ -198,10 +219,12 @@ SINTER_DECL bool Search::run(KernelTuning& kernel,
     return false;
   }
   bool judged = false;
-  for (std::size_t place = 1; place < entrants.size() && !outOfTime(); ++place) {
-    show(concat(place + 1, " of ", entrants.size()));
-    if (awaitProgram(entrants[place])) measure(entrants[place], stretch, true);
-    judged = judged || entrants[place].report->fate != Fate::Skipped;
+  std::vector<Entrant*> waiting;
+  for (Entrant& entrant : std::span(entrants).subspan(1)) waiting.push_back(&entrant);
+  while (Entrant* const entrant = takeCompiled(waiting)) {
+    show(concat(entrants.size() - waiting.size(), " of ", entrants.size()));
+    if (awaitProgram(*entrant)) measure(*entrant, stretch, true);
+    judged = judged || entrant->report->fate != Fate::Skipped;
   }
   show("deciding");
   kernel.chosen = decide(entrants, stretch).report->parameters;

@@ -17,6 +17,8 @@ inline constexpr std::int64_t run = 128;
 
 }  // namespace tool_kernel
 
+// Unrolled, its loops would take as long again to compile, and the first measurement waits for
+// that.
 SINTER_DECL std::string_view toolsSource() {
   return R"cuda(
 typedef unsigned long long Bits;
@@ -75,6 +77,7 @@ __device__ bool isOrdinary(double value) { return value - value == 0; }
 // Adds the count and the magnitudes of the finite elements.
 __device__ void surveyRun(const void* data, long long begin, long long end, const Format& f,
                           double& count, double& sum) {
+#pragma unroll 1
   for (long long i = begin; i < end; ++i) {
     const double value = valueOfBits(readBits(data, i, f.bytes), f);
     if (!isOrdinary(value)) continue;
@@ -87,6 +90,7 @@ __device__ void compareRun(const void* expected, const void* found, long long be
                            const Format& f, double tolerance, double typical, double& count,
                            double& first) {
   double around = -1;
+#pragma unroll 1
   for (long long i = begin; i < end; ++i) {
     const Bits wanted = readBits(expected, i, f.bytes), got = readBits(found, i, f.bytes);
     if (wanted == got) continue;
@@ -117,6 +121,7 @@ extern "C" __global__ void tuningTools(int task, void* data, const void* found, 
   const long long threads = (long long)gridDim.x * blockDim.x;
   double a = 0, b = 0;
   if (task == 0) {
+#pragma unroll 1
     for (long long i = thread; i < count; i += threads) {
       writeBits(data, i, bytes, patternAt(i, pattern, seed, f));
     }
@@ -125,6 +130,7 @@ extern "C" __global__ void tuningTools(int task, void* data, const void* found, 
   if (task == 3) {
     for (long long i = thread; i < count; i += threads) a += ((const double*)data)[i];
   } else {
+#pragma unroll 1
     for (long long begin = thread * 128; begin < count; begin += threads * 128) {
       const long long end = count < begin + 128 ? count : begin + 128;
       if (task == 1) surveyRun(data, begin, end, f, a, b);
