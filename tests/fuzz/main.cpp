@@ -238,6 +238,8 @@ int run(const Options& options) {
   if (options.candidate > 0) trial.emplace(options.candidate);
   Tally tally = runAll(options);
   for (const std::int64_t seed : std::exchange(tally.crowdedOut, {})) {
+    std::printf("seed %lld found no memory, and is judged alone\n", static_cast<long long>(seed));
+    std::fflush(stdout);
     tally.add(seed, isolated([&](const Child::Send& send) { send(lineFor(options, seed, true)); }));
   }
   printTally(options, tally);

@@ -176,10 +176,15 @@ SINTER_DECL void Module::launchIn(const StreamScope& scope, const LaunchConfig& 
                                          scope.capture() != nullptr);
   const CUresult status =
       cuda::driver().launchKernelEx(translated.config(), function_, arguments, nullptr);
-  if (status != CUDA_SUCCESS) {
-    cuda::failWith(status, concat("launch ", image_->entry, " (", modules::describe(launch), ", ",
-                                  registers_, " registers)"));
+  if (status == CUDA_SUCCESS) return;
+  std::string action = concat("launch ", image_->entry, " (", modules::describe(launch), ", ",
+                              registers_, " registers)");
+  if (status == CUDA_ERROR_OUT_OF_MEMORY && localBytes_ > 0) {
+    const Target target = device_.target();
+    action += concat(", which reserves ", localBytes_, " bytes of local memory for each of the ",
+                     target.smCount * target.threadsPerSm, " threads that the GPU can hold");
   }
+  cuda::failWith(status, action);
 }
 
 SINTER_DECL std::optional<std::string> Module::refusal(const LaunchConfig& launch) const {
