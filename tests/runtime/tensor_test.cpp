@@ -151,6 +151,18 @@ TEST_CASE("empty tensors have no memory") {
   }
 }
 
+TEST_CASE("a tensor that has been moved from has no elements") {
+  std::vector<Tensor> tensors = {counting({2, 2}), counting({3})};
+  Tensor taken = std::move(tensors[0]);
+  CHECK(taken.toHost<int>() == std::vector{0, 1, 2, 3});
+  taken = std::move(tensors[1]);
+  CHECK(taken.toHost<int>() == std::vector{0, 1, 2});
+  for (const Tensor& left : tensors) {
+    CHECK(left.spec() == counting({0}).spec());
+    CHECK(left.data() == nullptr);
+  }
+}
+
 TEST_CASE("a tensor that no device has room for is a DeviceError", "[exhausts]") {
   const Shape sizes = {std::int64_t{1} << 32, 1 << 20};
   CHECK_THROWS_AS(Tensor::empty(Device::preferred(), DataType::Int8, sizes), DeviceError);

@@ -34,9 +34,18 @@ using HostElement = std::conditional_t<
 }  // namespace detail
 
 /// Device memory, shared or borrowed, seen through sizes and strides. A copy is another handle to
-/// the same memory. Strides and offsets count elements.
+/// the same memory, and one that has been moved from has the sizes [0]. Strides and offsets count
+/// elements.
 class Tensor {
  public:
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&& other) noexcept : Tensor(other.device_, other.dtype()) { swap(other); }
+  Tensor& operator=(Tensor other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Tensor() = default;
+
   // These four are ready for use on any stream when they return.
 
   static Tensor empty(Device device, DataType dtype, const Shape& sizes,
@@ -96,6 +105,9 @@ class Tensor {
  private:
   friend struct detail::TensorAccess;
 
+  /// Without elements.
+  Tensor(Device device, DataType dtype) noexcept;
+  void swap(Tensor& other) noexcept;
   Tensor(Device device, const TensorSpec& checked, void* data,
          std::shared_ptr<detail::Storage> storage, bool writable);
   static Tensor upload(Device device, const TensorSpec& spec, const void* values,

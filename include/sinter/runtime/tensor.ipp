@@ -64,6 +64,17 @@ SINTER_DECL void include(std::atomic<LaneSet>& lanes, LaneSet lane) {
 
 }  // namespace detail::tensors
 
+SINTER_DECL Tensor::Tensor(Device device, DataType dtype) noexcept
+    : Tensor(device, {dtype, {0}, {1}}, nullptr, nullptr, true) {}
+
+SINTER_DECL void Tensor::swap(Tensor& other) noexcept {
+  std::swap(device_, other.device_);
+  std::swap(spec_, other.spec_);
+  std::swap(data_, other.data_);
+  std::swap(storage_, other.storage_);
+  std::swap(writable_, other.writable_);
+}
+
 SINTER_DECL Tensor::Tensor(Device device, const TensorSpec& checked, void* data,
                            std::shared_ptr<detail::Storage> storage, bool writable)
     : device_(device),
