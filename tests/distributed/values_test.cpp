@@ -124,6 +124,40 @@ TEST_CASE("an integer bound is no size, and is checked in every call") {
   CHECK(refused == std::array{true, true});
 }
 
+TEST_CASE("an executable keeps the plans that it used last, and makes the others again") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", DataType::Float32, {dynamic});
+  fusion.output(sum(x, {0}));
+  Sharding sharding({{"x", 1}});
+  sharding.split(x, 0, "x");
+  // Each stage of a plan holds a copy of the scheduler, which is asked once for each.
+  const auto asked = std::make_shared<int>(0);
+  const auto decline = [asked](Fusion&, const std::vector<ArgumentSpec>&, const Target&) {
+    ++*asked;
+    return Verdict::decline("it only counts");
+  };
+  const ShardedExecutable run(fusion, sharding, Communicator::emulate(1)[0],
+                              {.schedulers = {{"counter", decline}}});
+  const auto ones = [](std::int64_t size) {
+    return Tensor::fromHost(Device::emulator(), DataType::Float32, {size},
+                            std::vector<float>(size, 1));
+  };
+  const auto isPlannedAnew = [&](std::int64_t size) {
+    const int before = *asked;
+    CHECK(run({ones(size)})[0].toHost<std::int64_t>()[0] == size);
+    return *asked > before;
+  };
+  CHECK(isPlannedAnew(2));
+  CHECK(isPlannedAnew(3));
+  for (int size = 4; size < 130; ++size) run.outputs({ones(size)});
+  const auto held = asked.use_count();
+  CHECK_FALSE(isPlannedAnew(2));
+  run.outputs({ones(130)});
+  CHECK_FALSE(isPlannedAnew(2));
+  CHECK(isPlannedAnew(3));
+  CHECK(asked.use_count() == held);
+}
+
 TEST_CASE("random fusions match the reference on any number of ranks") {
   const Mesh mesh = GENERATE(from_range(meshes));
   forRandomCases(mesh, RandomMode::Pointwise, 100 * mesh.size(), 1, checkValues);

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -50,7 +51,7 @@ class RankExecutor {
     return {strideOf(marks_.mesh, meshAxis), marks_.rankCount(meshAxis)};
   }
 
-  const Compiled& compiledFor(ListRef<Argument> shards, Location where) {
+  std::shared_ptr<const Compiled> compiledFor(ListRef<Argument> shards, Location where) {
     const std::vector<ArgumentSpec> wholes = wholesOf(shards, where);
     const Bindings bound = bindSpecs(interface_, wholes, where);
     // The key stands for all other requirements.
@@ -62,15 +63,21 @@ class RankExecutor {
       key.push_back(axis < 0 ? bound[input].bits : shards[input].tensor()->sizes()[axis]);
     }
     const std::lock_guard lock(mutex_);
-    if (const auto known = compiled_.find(key); known != compiled_.end()) return known->second;
-    Compiled made = {key, cutIntoStages(partition({graph_, bound}, marks_, where))};
+    const auto known =
+        std::ranges::find_if(compiled_, [&](const auto& each) { return each->key == key; });
+    if (known != compiled_.end()) {
+      compiled_.splice(compiled_.begin(), compiled_, known);
+      return *known;
+    }
+    Compiled made = {std::move(key), cutIntoStages(partition({graph_, bound}, marks_, where))};
     for (Stage& stage : made.program.stages) {
       made.stages.emplace_back();
       if (stage.fusion)
         made.stages.back() = compile(*stage.fusion, transport_.device, options_, where);
       stage.fusion.reset();
     }
-    return compiled_.emplace(std::move(key), std::move(made)).first->second;
+    if (compiled_.size() == mostPlans) compiled_.pop_back();
+    return compiled_.emplace_front(std::make_shared<const Compiled>(std::move(made)));
   }
 
   void run(const Compiled& compiled, ListRef<Argument> shards, ListRef<Tensor> outputs,
@@ -108,6 +115,8 @@ class RankExecutor {
   }
 
  private:
+  static constexpr std::size_t mostPlans = 128;
+
   /// What a plan depends on: a dynamic axis of an input or, with -1, a scalar that gives a size.
   struct Variable {
     int input, axis;
@@ -179,7 +188,7 @@ class RankExecutor {
   Transport& transport_;  // which the ShardedExecutable keeps alive
   CompileOptions options_;
   std::mutex mutex_;
-  std::map<std::vector<std::int64_t>, Compiled> compiled_;  // by key
+  std::list<std::shared_ptr<const Compiled>> compiled_;  // the last one used comes first
 };
 
 }  // namespace detail::sharded
@@ -217,12 +226,12 @@ SINTER_DECL std::vector<Tensor> ShardedExecutable::operator()(ListRef<Argument> 
                                                               Stream stream, Location where) const {
   detail::sharded::RankExecutor& rank = executor(where);
   const detail::sharded::CountedCall counted(communicator_.transport(where));
-  const auto& compiled = rank.compiledFor(shards, where);
+  const auto compiled = rank.compiledFor(shards, where);
   std::vector<Tensor> results;
-  for (const ShardedOutput& output : compiled.program.outputs) {
+  for (const ShardedOutput& output : compiled->program.outputs) {
     results.push_back(Tensor::empty(communicator_.device(), output.shard, stream, where));
   }
-  rank.run(compiled, shards, results, stream, where);
+  rank.run(*compiled, shards, results, stream, where);
   return results;
 }
 
@@ -230,13 +239,13 @@ SINTER_DECL void ShardedExecutable::runInto(ListRef<Argument> shards, ListRef<Te
                                             Stream stream, Location where) const {
   detail::sharded::RankExecutor& rank = executor(where);
   const detail::sharded::CountedCall counted(communicator_.transport(where));
-  const auto& compiled = rank.compiledFor(shards, where);
-  rank.run(compiled, shards, outputs, stream, where);
+  const auto compiled = rank.compiledFor(shards, where);
+  rank.run(*compiled, shards, outputs, stream, where);
 }
 
 SINTER_DECL std::vector<ShardedOutput> ShardedExecutable::outputs(ListRef<Argument> shards,
                                                                   Location where) const {
-  return executor(where).compiledFor(shards, where).program.outputs;
+  return executor(where).compiledFor(shards, where)->program.outputs;
 }
 
 }  // namespace sinter
