@@ -116,24 +116,31 @@ SINTER_DECL Expr operandBytes(const Product& product) {
   return elements * sizeOf(product.operand(0).dtype);
 }
 
-SINTER_DECL Expr memoryCycles(const Product& product) {
+/// What is the same for every candidate.
+struct MemoryLoad {
+  Expr operandBytes, cycles;
+};
+
+SINTER_DECL MemoryLoad memoryLoadOf(const Product& product) {
+  const Expr read = operandBytes(product);
   // L2 takes about half of the writes while memory is busy with reads.
   const Expr written = floorDiv(product.batches * product.rows * product.columns, 2);
-  return floorDiv(operandBytes(product) + written * sizeOf(product.operand(0).dtype),
-                  bytesFromMemory * product.problem.target.smCount);
+  return {read, floorDiv(read + written * sizeOf(product.operand(0).dtype),
+                         bytesFromMemory * product.problem.target.smCount)};
 }
 
 /// Under Stream-K no two units are at the same depth, so each loads from memory what L2 cannot
 /// keep.
 SINTER_DECL Expr sharedStepCycles(const Product& product, const MatmulParams& params,
-                                  const HopperTiling& tiling) {
+                                  const HopperTiling& tiling, const MemoryLoad& memory) {
   const int step = stepCycles(product, params, tiling);
   if (!params.streamK || params.swap) return step;
-  return select(less(product.problem.target.l2Bytes, operandBytes(product)),
+  return select(less(product.problem.target.l2Bytes, memory.operandBytes),
                 std::max(step, loadedBytes(params, tiling) / bytesFromMemory), step);
 }
 
-SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, const Expr& memory) {
+SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params,
+                        const MemoryLoad& memory) {
   constexpr int tileStart = 150;
   constexpr int clusterStart = 200;
   constexpr int exchangeStart = 6000;
@@ -150,16 +157,16 @@ SINTER_DECL Expr cycles(const Product& product, const MatmulParams& params, cons
   int fixed = (params.cluster - 1) * clusterStart;
   if (tiling.sharers != 0) {
     const Expr shared = ceilDiv(tiling.sharedTiles * tiling.depthSteps, tiling.sharers);
-    time = time + shared * sharedStepCycles(product, params, tiling);
+    time = time + shared * sharedStepCycles(product, params, tiling, memory);
     steps = steps + shared;
     fixed += exchangeStart + area * product.pairs / 2 * (params.streamK ? 2 : 1);
   }
-  const Expr traffic = memory + (params.pingPong ? 0 : waves * epilogue) +
+  const Expr traffic = memory.cycles + (params.pingPong ? 0 : waves * epilogue) +
                        steps * (params.swap ? 0 : loadedBytes(params, tiling) / bytesBesideMemory);
   // Small tiles that take turns are measured to be slower over long sums of operands far past L2.
   constexpr int longSum = 48;
   const Expr isLarge = allOf({lessEqual(longSum, tiling.depthSteps),
-                              less(2 * product.problem.target.l2Bytes, operandBytes(product))});
+                              less(2 * product.problem.target.l2Bytes, memory.operandBytes)});
   const Expr penalty =
       params.pingPong && area <= 128 * 128 ? select(isLarge, floorDiv(time, 12), 0) : 0;
   // The greater of the two limits hides most of the other.
@@ -174,7 +181,7 @@ struct Ranked {
 };
 
 SINTER_DECL std::vector<Ranked> ranking(const Product& product) {
-  const Expr memory = memoryCycles(product);
+  const MemoryLoad memory = memoryLoadOf(product);
   std::vector<Ranked> ranked;
   for (const MatmulParams& params : tilings(product)) {
     const Expr time = cycles(product, params, memory);
