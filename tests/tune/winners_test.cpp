@@ -66,6 +66,15 @@ TEST_CASE("a file that is not this release's to write is refused, and left alone
   CHECK(WinnerFile(path + "/below").add({keyFor("k"), "p"}).has_value());
 }
 
+TEST_CASE("a read-only file is not replaced") {
+  const TemporaryFolder folder;
+  const std::string path = folder.file("tuning.txt");
+  rewrite(path, "sinter tuning 1\n");
+  std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+  CHECK_THAT(WinnerFile(path).add({keyFor("k"), "p"}).value_or(""), has("is read-only"));
+  CHECK(contentsOf(path) == "sinter tuning 1\n");
+}
+
 constexpr int additions = 10;
 
 TEST_CASE("adds winners", "[.]") {

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -79,6 +83,14 @@ SINTER_DECL std::string lineOf(const Winner& winner) {
   return join(fields, " | ", escaped);
 }
 
+/// The file is replaced by renaming another, which its own permissions would not stop.
+SINTER_DECL bool isReadOnly(const std::string& path) {
+  struct stat status = {};
+  return ::stat(path.c_str(), &status) == 0 &&
+         ((status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0 ||
+          ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0);
+}
+
 }  // namespace winner_files
 
 SINTER_DECL std::vector<std::string> WinnerFile::readLines() const {
@@ -132,6 +144,7 @@ SINTER_DECL std::optional<std::string> WinnerFile::add(const Winner& winner) {
   using namespace winner_files;
   winners_.push_back(winner);
   if (path_.empty()) return std::nullopt;
+  if (isReadOnly(path_)) return concat(path_, " is read-only");
   std::error_code error;
   std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), error);
   const OpenFile lock = lockForUpdate(path_, patience);
