@@ -79,6 +79,32 @@ TEST_CASE("what cannot launch or repeats another is not compiled, and nothing co
   CHECK(run.statistics().launches == 1);
 }
 
+TEST_CASE("several calls of chooseParams have every combination tried") {
+  Tuned tuned;
+  std::vector<std::string> scheduled;
+  std::vector<int> steps = {2, 32};
+  const auto schedule = [&](Fusion& fusion, const std::vector<ArgumentSpec>&, const Target&) {
+    const int threads = chooseParams<int>({32, 2});
+    const int each = chooseParams(steps);
+    scheduled.push_back(detail::concat(threads, "; ", each));
+    fusion.outputs()[0].split(0, each).split(0, threads).parallelize(1, ParallelType::TIDx);
+    return Verdict::accept();
+  };
+  tuned.options.schedulers = {{"pairs", schedule}};
+  const TuningReport report = tune(doubling(), Device::preferred(), {}, tuned.options);
+  std::vector<std::string> reported;
+  for (const CandidateReport& candidate : report.kernels.at(0).candidates) {
+    reported.push_back(candidate.parameters);
+  }
+  CHECK(reported == std::vector<std::string>{"32; 2", "32; 32", "2; 2", "2; 32"});
+  scheduled.resize(reported.size());
+  CHECK(scheduled == reported);
+  CHECK(report.measurements == 4);
+
+  steps.assign(5001, 2);
+  CHECK_THROWS_AS(tune(doubling(), Device::preferred(), {}, tuned.options), LimitError);
+}
+
 TEST_CASE("with one candidate left, nothing is measured") {
   Cached tuned;
   tuned.options.schedulers = {inBlocks({{32, 0}, {32, 1}, {2048, 0}})};

@@ -39,17 +39,20 @@ SINTER_DECL tuning::WinnerFile openWinners(const CompileOptions& options, bool c
 SINTER_DECL CustomScheduler asSite(const CustomScheduler& scheduler) {
   const auto schedule = [&scheduler](Fusion& fusion, const std::vector<ArgumentSpec>& arguments,
                                      const Target& target) {
-    std::optional<Trial::Site> site(std::in_place, [&] {
-      SiteDescription description = describeSite(scheduler.name, {&Access::graph(fusion)});
-      for (const ArgumentSpec& argument : arguments) {
-        if (argument.tensor() == nullptr) continue;
-        const auto kind = [](std::int64_t stride) {
-          return stride == 0 || stride == 1 ? stride : 2;
-        };
-        description.work += join(argument.tensor()->strides, "", kind) + ' ';
-      }
-      return description;
-    });
+    std::optional<Trial::Site> site(
+        std::in_place,
+        [&] {
+          SiteDescription description = describeSite(scheduler.name, {&Access::graph(fusion)});
+          for (const ArgumentSpec& argument : arguments) {
+            if (argument.tensor() == nullptr) continue;
+            const auto kind = [](std::int64_t stride) {
+              return stride == 0 || stride == 1 ? stride : 2;
+            };
+            description.work += join(argument.tensor()->strides, "", kind) + ' ';
+          }
+          return description;
+        },
+        Trial::Site::Picks::Combined);
     Verdict verdict = scheduler.schedule(fusion, arguments, target);
     if (verdict.accepted) return verdict;
     site->refuse();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,7 +31,7 @@ class Trial {
   struct Choice {
     SiteDescription site;
     /// Printed, with the heuristic's first. Where a kernel has several parts, "; " joins the
-    /// distinct parameters of the parts.
+    /// distinct parameters of the parts; where picks are combined, it joins one of each.
     std::vector<std::string> candidates;
   };
   /// The parameters that the kernel at a site is to have, as Choice::candidates prints them.
@@ -42,8 +43,12 @@ class Trial {
   /// Surrounds the making of one kernel. An exception that passes it refuses the parameters.
   class Site {
    public:
+    /// How several picks make candidates: the parts of a kernel move through their lists together,
+    /// and a user's scheduler has every combination tried.
+    enum class Picks : std::uint8_t { InStep, Combined };
+
     /// Calls `describe` only if there is a trial.
-    explicit Site(const std::function<SiteDescription()>& describe);
+    explicit Site(const std::function<SiteDescription()>& describe, Picks picks = Picks::InStep);
     Site(const Site&) = delete;
     Site& operator=(const Site&) = delete;
     ~Site();
@@ -53,13 +58,19 @@ class Trial {
 
    private:
     friend class Trial;
-    std::vector<std::string> candidates() const;
+    std::vector<std::string> candidatesInStep() const;
+    std::vector<std::string> combinations() const;
+    /// These give the place that the demand asks for, or -1.
+    int placeInStep(const std::vector<std::string>& printed) const;
+    int placeInCombination(const std::vector<std::string>& printed);
 
     Trial* trial_;
+    Picks picks_;
     Site* outer_ = nullptr;
     SiteDescription description_;
     std::optional<std::size_t> demand_;
     std::vector<std::vector<std::string>> lists_;  // one for each pick
+    std::string unmet_;  // the demand with a separator after it, less what picks have taken
     int exceptions_;
     bool refused_ = false, obeyed_ = false;
   };
@@ -100,7 +111,8 @@ class Trial {
     }
     return candidates[pickPlace(std::move(printed))];
   }
-  /// The place of the candidate to take, given them printed with the heuristic's first.
+  /// The place of the candidate to take, given them printed with the heuristic's first. Throws
+  /// LimitError if picks have too many combinations.
   static int pickPlace(std::vector<std::string> printed);
 
  private:

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <exception>
+#include <span>
+#include <unordered_set>
 #include <utility>
 
 #include "sinter/ir/graph.hpp"
 #include "sinter/schedulers/trial.hpp"
+#include "sinter/support/error.hpp"
 #include "sinter/support/id.hpp"
 #include "sinter/support/text.hpp"
 
@@ -13,14 +16,20 @@ namespace sinter::detail {
 namespace trials {
 
 inline constexpr std::string_view separator = "; ";
+inline constexpr std::size_t mostCombinations = 10000;
 
 SINTER_DECL bool same(const SiteDescription& a, const SiteDescription& b) {
   return a.name == b.name && a.work == b.work && a.sizes == b.sizes;
 }
 
-/// Where `part` first stands in `joined` as a whole part, or npos.
-SINTER_DECL std::size_t findPart(const std::string& joined, const std::string& part) {
-  return concat(separator, joined, separator).find(concat(separator, part, separator));
+SINTER_DECL void checkCombinations(const std::vector<std::vector<std::string>>& lists) {
+  std::size_t count = 1;
+  for (const std::vector<std::string>& list : lists) count *= list.size();
+  if (count <= mostCombinations) return;
+  fail<LimitError>({},
+                   concat("a scheduler's calls of chooseParams make ", count,
+                          " candidates, and the limit is ", mostCombinations),
+                   "list fewer, or list the useful combinations in one struct");
 }
 
 /// What a stride means for speed. Its value belongs to the size class.
@@ -70,13 +79,14 @@ SINTER_DECL SiteDescription describeSite(std::string name, const std::vector<con
   return site;
 }
 
-SINTER_DECL Trial::Site::Site(const std::function<SiteDescription()>& describe)
-    : trial_(current()), exceptions_(std::uncaught_exceptions()) {
+SINTER_DECL Trial::Site::Site(const std::function<SiteDescription()>& describe, Picks picks)
+    : trial_(current()), picks_(picks), exceptions_(std::uncaught_exceptions()) {
   if (trial_ == nullptr) return;
   description_ = describe();
   for (std::size_t place = 0; place < trial_->demands_.size(); ++place) {
     if (trials::same(trial_->demands_[place].site, description_)) demand_ = place;
   }
+  if (demand_) unmet_ = concat(trial_->demands_[*demand_].parameters, trials::separator);
   outer_ = std::exchange(trial_->site_, this);
 }
 
@@ -87,13 +97,15 @@ SINTER_DECL Trial::Site::~Site() {
     trial_->refused_ = trial_->refused_ || obeyed_;
     return;
   }
-  if (obeyed_) trial_->obeyed_[*demand_] = true;
+  const bool inStep = picks_ == Picks::InStep;
+  if (obeyed_ && (inStep || unmet_.empty())) trial_->obeyed_[*demand_] = true;
   const auto known = [&](const Choice& choice) { return trials::same(choice.site, description_); };
   if (lists_.empty() || std::ranges::any_of(trial_->choices_, known)) return;
-  trial_->choices_.push_back({std::move(description_), candidates()});
+  trial_->choices_.push_back(
+      {std::move(description_), inStep ? candidatesInStep() : combinations()});
 }
 
-SINTER_DECL std::vector<std::string> Trial::Site::candidates() const {
+SINTER_DECL std::vector<std::string> Trial::Site::candidatesInStep() const {
   std::size_t longest = 0;
   for (const std::vector<std::string>& list : lists_) longest = std::max(longest, list.size());
   std::vector<std::string> joined;
@@ -105,6 +117,45 @@ SINTER_DECL std::vector<std::string> Trial::Site::candidates() const {
     addCandidate(joined, join(parts, trials::separator));
   }
   return joined;
+}
+
+SINTER_DECL std::vector<std::string> Trial::Site::combinations() const {
+  std::vector<std::string> joined = lists_[0];
+  for (const std::vector<std::string>& list : std::span(lists_).subspan(1)) {
+    for (const std::string& earlier : std::exchange(joined, {})) {
+      for (const std::string& next : list)
+        joined.push_back(concat(earlier, trials::separator, next));
+    }
+  }
+  std::unordered_set<std::string> seen;
+  std::erase_if(joined, [&](const std::string& each) { return !seen.insert(each).second; });
+  return joined;
+}
+
+// A part takes the first of the demanded parameters that it lists.
+SINTER_DECL int Trial::Site::placeInStep(const std::vector<std::string>& printed) const {
+  const std::string demanded = concat(trials::separator, unmet_);
+  int taken = -1;
+  std::size_t first = std::string::npos;
+  for (int place = 0; place < length(printed); ++place) {
+    const std::string part = concat(trials::separator, printed[place], trials::separator);
+    const std::size_t found = demanded.find(part);
+    if (found >= first && part != demanded) continue;
+    first = found;
+    taken = place;
+  }
+  return taken;
+}
+
+// The longest match, since a user's text may hold the separator.
+SINTER_DECL int Trial::Site::placeInCombination(const std::vector<std::string>& printed) {
+  int taken = -1;
+  for (int place = 0; place < length(printed); ++place) {
+    if (!unmet_.starts_with(concat(printed[place], trials::separator))) continue;
+    if (taken < 0 || printed[place].size() > printed[taken].size()) taken = place;
+  }
+  if (taken >= 0) unmet_.erase(0, printed[taken].size() + trials::separator.size());
+  return taken;
 }
 
 SINTER_DECL Trial::Trial(int place) : place_(place), outer_(std::exchange(current(), this)) {}
@@ -130,19 +181,14 @@ SINTER_DECL int Trial::pickPlace(std::vector<std::string> printed) {
   int taken = std::min(trial->place_, length(printed) - 1);
   Site* const site = trial->site_;
   if (site == nullptr) return taken;
-  if (site->demand_) {
-    // A part takes the first of the demanded parameters that it lists.
-    const std::string& demanded = trial->demands_[*site->demand_].parameters;
-    std::size_t first = std::string::npos;
-    for (int place = 0; place < length(printed); ++place) {
-      const std::size_t found = trials::findPart(demanded, printed[place]);
-      if (found >= first && printed[place] != demanded) continue;
-      first = found;
-      taken = place;
-      site->obeyed_ = true;
-    }
+  const bool inStep = site->picks_ == Site::Picks::InStep;
+  const int demanded = inStep ? site->placeInStep(printed) : site->placeInCombination(printed);
+  if (demanded >= 0) {
+    taken = demanded;
+    site->obeyed_ = true;
   }
   site->lists_.push_back(std::move(printed));
+  if (!inStep) trials::checkCombinations(site->lists_);
   return taken;
 }
 
