@@ -59,9 +59,10 @@ Workload loss(int ranks) {
 double kernelMicroseconds(const sharded::Stage& stage) {
   if (!stage.fusion) return 0;
   Gpu& gpu = Gpu::get();
-  std::vector<Argument> arguments = {0};
+  std::vector<Argument> arguments;
   for (const sharded::Place& read : stage.reads)
     arguments.emplace_back(gpu.random(read.spec, words));
+  arguments.emplace_back(0);  // the rank
   const Executable run = compile(*stage.fusion, gpu.device());
   const std::vector<Tensor> outputs = run(arguments, gpu.stream());
   return gpu.microseconds(2, [&](int) { run.runInto(arguments, outputs, gpu.stream()); });

@@ -63,22 +63,27 @@ std::string interpretedFaults(const ShardedCase& test) {
                               ShardingAccess::marks(test.sharding, test.fusion, {}), {}));
   std::vector<Buffers> buffers(mesh.size());
   std::vector<detail::Reference> results(mesh.size());
+  std::vector<std::vector<detail::HostArgument>> shards;
+  shards.reserve(mesh.size());
+  for (int rank = 0; rank < mesh.size(); ++rank)
+    shards.push_back(onHost(test.shards(wholes, rank)));
   for (const Stage& stage : program.stages) {
     if (stage.fusion && trustsStoredIndices(*stage.fusion)) return "a gather's index is unchecked";
     for (int rank = 0; stage.fusion && rank < mesh.size(); ++rank) {
-      const std::vector<Argument> shards = test.shards(wholes, rank);
       std::vector<detail::HostArgument> host;
-      for (const int place : mesh.coordinates(rank)) host.push_back({{}, {place}});
-      for (const Argument& each : shards) {
-        if (each.tensor() == nullptr) host.push_back({{}, {detail::numberOf(each)}});
-      }
       for (const auto& [spec, input, offset] : stage.reads) {
-        host.push_back({spec.sizes, input >= 0 ? numbersOf(*shards[input].tensor())
-                                    : detail::elementCount(spec.sizes) > 0
-                                        ? buffers[rank].at(offset)
-                                        : Numbers()});
+        const bool isEmpty = detail::elementCount(spec.sizes) == 0;
+        host.push_back({spec.sizes, input >= 0 ? shards[rank][input].values
+                                    : isEmpty  ? Numbers()
+                                               : buffers[rank].at(offset)});
       }
-      results[rank] = evaluateReference(detail::Access::graph(*stage.fusion), host);
+      for (const int place : mesh.coordinates(rank)) host.push_back({{}, {place}});
+      const detail::Graph& local = detail::Access::graph(*stage.fusion);
+      results[rank] = evaluateReference(local, host);
+      for (int place = 0; place < length(local.updates); ++place) {
+        shards[rank][stage.reads[updatedInput(local, place)].input].values =
+            valuesOf(results[rank].updates[place]);
+      }
       for (int place = 0; place < length(stage.writes); ++place) {
         const Numbers values = valuesOf(results[rank].outputs[place]);
         if (!values.empty()) buffers[rank][stage.writes[place].offset] = values;
@@ -106,8 +111,9 @@ std::string interpretedFaults(const ShardedCase& test) {
                         program.outputs[place].placement, rank);
     }
     for (int place = 0; place < length(reference.updates); ++place) {
-      const detail::Expected& shard = results[rank].updates[place];
-      faults += compare(valuesOf(shard), {shard.dtype, shard.sizes}, reference.updates[place], mesh,
+      const detail::HostArgument& shard = shards[rank][updatedInput(graph, place)];
+      const detail::Expected& whole = reference.updates[place];
+      faults += compare(shard.values, {whole.dtype, shard.sizes}, whole, mesh,
                         test.placementOfUpdate(place), rank);
     }
   }
@@ -166,6 +172,25 @@ const std::vector<Program> programs = {
      [](ShardedCase&, TensorView a, TensorView b) -> Tensors {
        return {matmul(transpose(a, 1, 2), b), matmul(a, transpose(b, 1, 2)), linear(a, sum(b, {0})),
                conv2d(unsqueeze(a, 0), reshape(b, {12, 6, 2, 3}), 1, 1)};
+     }},
+    {"products of rows with two axes",
+     [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       const TensorView weight = sum(b, {0});
+       const TensorView wide = linear(a, weight, sum(weight, {1}));
+       const TensorView back = matmul(wide, weight);
+       test.sharding.split(back, 1, "x");
+       const TensorView folded = linear(reshape(b, {72, 6}), weight);
+       return {wide, back, scaledMatmul(a, transpose(weight, 0, 1), 2, sum(weight, {1})),
+               reshape(folded, {12, 6, 12}), linear(reshape(a, {2, 3, 12, 6}), weight)};
+     }},
+    {"caches",
+     [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {
+       const TensorView rows = test.input(DataType::Int64, {1}, 12);
+       const TensorView first = indexCopy(a, 1, rows, full(test.fusion, {6, 1, 6}, 2, f32));
+       const TensorView second = indexCopy(b, 1, rows, sum(first, {1}, true) + sum(first));
+       test.fusion.update(a, first);
+       test.fusion.update(b, second);
+       return {first * sum(second), second};
      }},
     {"lookups",
      [](ShardedCase& test, TensorView a, TensorView b) -> Tensors {

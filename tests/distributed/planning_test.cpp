@@ -3,16 +3,17 @@
 namespace sinter::test::sharded {
 namespace {
 
-ShardedCase mlp(int ranks, bool sequenceParallel) {
+/// The sequence is the last axis but one.
+ShardedCase mlp(int ranks, bool sequenceParallel, const Shape& sizes = {16, 32}) {
   ShardedCase test({{"tp", ranks}});
-  const TensorView x = test.input(bf16, {16, 32});
+  const TensorView x = test.input(bf16, sizes);
   const TensorView gain = test.input(bf16, {32});
   const TensorView up = test.input(bf16, {64, 32});
   const TensorView down = test.input(bf16, {32, 64});
   const TensorView y = x + linear(gelu(linear(rmsNorm(x, gain), up)), down, gain);
   test.fusion.output(y);
   test.sharding.split(up, 0, "tp").split(down, 1, "tp");
-  if (sequenceParallel) test.sharding.split(x, 0, "tp").split(y, 0, "tp");
+  if (sequenceParallel) test.sharding.split(x, -2, "tp").split(y, -2, "tp");
   return test;
 }
 
@@ -33,6 +34,81 @@ TEST_CASE("a sequence-parallel MLP plans one all-gather and one reduce-scatter")
   CHECK(test.plan().outputs[0].shard.sizes == Shape{8, 32});
   CHECK(test.plan().outputs[0].placement == MeshPlacement{0});
   CHECK(faultsOf(test) == "");
+}
+
+TEST_CASE("a sequence stays split through products in a batch of sequences") {
+  const ShardedCase test = mlp(2, true, {3, 4, 32});
+  CHECK(test.kinds() == Kinds{AllGather, ReduceScatter});
+  CHECK(faultsOf(test) == "");
+
+  ShardedCase alone({{"x", 2}});
+  alone.sizesAreDynamic = GENERATE(false, true);
+  const TensorView x = alone.input(bf16, {3, 4, 32});
+  alone.fusion.output(gelu(linear(x, alone.input(bf16, {16, 32}), alone.input(bf16, {16}))));
+  alone.sharding.split(x, 1, "x");
+  CHECK(alone.kinds().empty());
+  CHECK(alone.plan().stages.at(0).kernels.kernels.size() == 1);
+  CHECK(faultsOf(alone) == "");
+}
+
+TEST_CASE("sums travel narrow only where they are rounded so anyway") {
+  ShardedCase test({{"x", 2}});
+  const auto hundreds = [](Device device) {
+    return Tensor::fromHost(device, DataType::Float16, {2, 16}, std::vector<double>(32, 100));
+  };
+  const TensorView a = test.input(DataType::Float16, {2, 16}, hundreds);
+  test.fusion.output(linear(a, a, {.resultType = f32}));
+  test.fusion.output(scaledMatmul(a, transpose(a, 0, 1), 0.125, 0.125));
+  test.sharding.split(a, 1, "x").sumProductsNarrow();
+  CHECK(faultsOf(test) == "");
+}
+
+TEST_CASE("a split batch stays split through a gather and an attention's mask") {
+  ShardedCase test({{"x", 2}});
+  test.sizesAreDynamic = true;
+  const TensorView table = test.input(f32, {4, 8});
+  const TensorView indices = test.input(DataType::Int64, {4, 1}, 8);
+  test.sizesAreDynamic = false;
+  const TensorView q = test.input(bf16, {2, 2, 70, 16});
+  const TensorView mask = test.input(DataType::Bool, {2, 1, 70, 70});
+  test.fusion.output(gather(table, 1, indices));
+  test.fusion.output(attention(q, q, q, {.mask = [&](const ScorePosition&) { return mask; }}));
+  for (const TensorView& input : test.fusion.inputs()) test.sharding.split(input, 0, "x");
+  CHECK(test.kinds().empty());
+  CHECK(faultsOf(test) == "");
+}
+
+TEST_CASE("a cache that is read before a collective is updated in place") {
+  ShardedCase test({{"heads", 2}});
+  const TensorView q = test.input(bf16, {1, 2, 1, 16});
+  const TensorView cache = test.input(bf16, {1, 2, 512, 16});
+  const TensorView keys = indexCopy(cache, 2, test.input(DataType::Int64, {1}, 512), q);
+  test.fusion.update(cache, keys);
+  test.fusion.output(sum(attention(q, keys, keys), {1}));
+  test.sharding.split(q, 1, "heads").split(cache, 1, "heads");
+  const ShardedPlan plan = test.plan();
+  CHECK(test.kinds() == Kinds{AllReduce});
+  CHECK(plan.bufferBytes + plan.stages[0].kernels.intermediateBytes < 512 * 16);
+  CHECK(faultsOf(test) == "");
+}
+
+TEST_CASE("a scheduler of the user's finds a stage's inputs in the fusion's order") {
+  ShardedCase test({{"x", 2}});
+  const TensorView x = test.fusion.input("x", f32, {4, 8});
+  const Scalar gain = test.fusion.scalarInput("gain", f32);
+  test.fusion.output(x * gain + test.fusion.input("bias", f32, {8}));
+  test.sharding.split(x, 0, "x");
+  std::string seen;
+  const auto look = [&](Fusion& stage, const std::vector<ArgumentSpec>& arguments, const Target&) {
+    for (const TensorView& input : stage.inputs()) seen += input.name() + ' ';
+    for (const ArgumentSpec& each : arguments) {
+      seen += each.tensor() != nullptr ? toString(each.tensor()->sizes) : "scalar";
+    }
+    return Verdict::decline("it only looks");
+  };
+  makeShardedPlan(test.fusion, test.sharding, {TensorSpec{f32, {4, 8}}, 0.5, TensorSpec{f32, {8}}},
+                  Target::h100(), {.schedulers = {{"looker", look}}});
+  CHECK(seen == "x bias [2, 8]scalar[8]scalar");
 }
 
 TEST_CASE("a cross entropy over a split vocabulary never gathers the logits") {

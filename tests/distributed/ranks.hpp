@@ -86,14 +86,24 @@ inline std::vector<detail::Number> numbersOf(const Tensor& tensor) {
   return {values.begin(), values.end()};
 }
 
-inline detail::Reference referenceOf(const Fusion& fusion, const std::vector<Argument>& wholes) {
+inline std::vector<detail::HostArgument> onHost(const std::vector<Argument>& arguments) {
   std::vector<detail::HostArgument> host;
-  for (const Argument& each : wholes) {
+  for (const Argument& each : arguments) {
     host.push_back(each.tensor() != nullptr
                        ? detail::HostArgument{each.tensor()->sizes(), numbersOf(*each.tensor())}
                        : detail::HostArgument{{}, {detail::numberOf(each)}});
   }
-  return detail::evaluateReference(detail::Access::graph(fusion), host);
+  return host;
+}
+
+inline detail::Reference referenceOf(const Fusion& fusion, const std::vector<Argument>& wholes) {
+  return detail::evaluateReference(detail::Access::graph(fusion), onHost(wholes));
+}
+
+/// The number of the input that an update writes.
+inline std::size_t updatedInput(const detail::Graph& graph, int update) {
+  return std::ranges::find(graph.inputs, graph.updates[update].input, &detail::Input::tensor) -
+         graph.inputs.begin();
 }
 
 /// What is wrong with `shard`, or nothing.
@@ -133,11 +143,9 @@ inline std::string faultsOfRank(const ShardedCase& test, const Communicator& com
     faults += compare(outputs[place], reference.outputs[place], test.sharding.mesh(),
                       run.outputs(shards)[place].placement, rank);
   }
-  const detail::SharedGraph& graph = detail::Access::shared(test.fusion);
-  for (int place = 0; place < length(graph->updates); ++place) {
-    const detail::TensorId input = graph->updates[place].input;
-    const auto found = std::ranges::find(graph->inputs, input, &detail::Input::tensor);
-    faults += compare(*shards[found - graph->inputs.begin()].tensor(), reference.updates[place],
+  const detail::Graph& graph = detail::Access::graph(test.fusion);
+  for (int place = 0; place < length(graph.updates); ++place) {
+    faults += compare(*shards[updatedInput(graph, place)].tensor(), reference.updates[place],
                       test.sharding.mesh(), test.placementOfUpdate(place), rank);
   }
   return faults;

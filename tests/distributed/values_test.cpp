@@ -10,6 +10,10 @@ using harness::RandomMode;
 
 void checkValues(const ShardedCase& test) { CHECK(faultsOf(test) == ""); }
 
+Tensor ones(std::int64_t size) {
+  return Tensor::fromHost(Device::emulator(), f32, {size}, std::vector<float>(size, 1));
+}
+
 }  // namespace
 
 TEST_CASE("every collective gives what one device would") {
@@ -63,6 +67,46 @@ TEST_CASE("ranks whose dynamic sizes differ are all refused, and can go on") {
   CHECK_THAT(answers[0][0], has("axis 0 of input `x` is 2 on rank 1, but 3 on rank 0"));
   CHECK_THAT(answers[0][1], has("input `count` is 2 on rank 1, but 3 on rank 0"));
   CHECK(answers[0][2] == "3.5");
+}
+
+TEST_CASE("unequal shards are refused on all ranks, even if they fit on some") {
+  Fusion fusion;
+  const TensorView x = fusion.input("x", f32, {dynamic});
+  fusion.output(sum(x * fusion.input("weights", f32, {dynamic})));
+  Sharding sharding({{"x", 2}});
+  sharding.split(x, 0, "x");
+  const auto work = [&](const Communicator& communicator) {
+    const ShardedExecutable run(fusion, sharding, communicator);
+    try {
+      run({ones(3 - communicator.rank()), ones(6)});
+      return std::string("no error");
+    } catch (const ArgumentError&) {
+      return concat(run({ones(3), ones(6)})[0].toHost<double>()[0]);
+    }
+  };
+  CHECK(onRanks(2, work) == "66");
+}
+
+TEST_CASE("an input that shares the memory of an updated one has its old contents in every stage") {
+  Fusion fusion;
+  const TensorView cache = fusion.input("cache", f32, {4});
+  const TensorView other = fusion.input("other", f32, {4});
+  const TensorView x = fusion.input("x", f32, {2});
+  const TensorView updated =
+      indexCopy(cache, 0, full(fusion, {1}, 2, DataType::Int64), full(fusion, {1}, 5, f32));
+  fusion.update(cache, updated);
+  fusion.output(other * sum(x * sum(updated)));
+  Sharding sharding({{"x", 2}});
+  sharding.split(x, 0, "x");
+  const bool shares = GENERATE(false, true);
+  const auto work = [&](const Communicator& communicator) {
+    const Tensor memory = ones(4);
+    const Tensor result = ShardedExecutable(
+        fusion, sharding, communicator)({memory, shares ? memory : ones(4), ones(1)})[0];
+    return concat(detail::join(result.toHost<int>(), " "), ' ',
+                  detail::join(memory.toHost<int>(), ""), ';');
+  };
+  CHECK(onRanks(2, work) == "16 16 16 16 1151;16 16 16 16 1151;");
 }
 
 TEST_CASE("ranks that fall out of step get an error, not a mixture of two calls") {
@@ -138,10 +182,6 @@ TEST_CASE("an executable keeps the plans that it used last, and makes the others
   };
   const ShardedExecutable run(fusion, sharding, Communicator::emulate(1)[0],
                               {.schedulers = {{"counter", decline}}});
-  const auto ones = [](std::int64_t size) {
-    return Tensor::fromHost(Device::emulator(), DataType::Float32, {size},
-                            std::vector<float>(size, 1));
-  };
   const auto isPlannedAnew = [&](std::int64_t size) {
     const int before = *asked;
     CHECK(run({ones(size)})[0].toHost<std::int64_t>()[0] == size);

@@ -46,11 +46,12 @@ SINTER_DECL void labelTemplate(const std::string& family, const std::vector<Shap
   if (family == "matmul") {
     std::iota(labels.results[0].begin(), labels.results[0].end(), 0);
     for (int side = 0; side < 2; ++side) {
-      for (int axis = 0; axis < rank - 2; ++axis) {
+      const int batchAxes = length(operands[side]) - 2;
+      for (int axis = 0; axis < batchAxes; ++axis) {
         if (operands[side][axis] == results[0][axis]) labels.operands[side][axis] = axis;
       }
-      labels.operands[side][rank - 2] = rank - 2 + side;
-      labels.operands[side][rank - 1] = rank;
+      labels.operands[side][batchAxes] = rank - 2 + side;
+      labels.operands[side][batchAxes + 1] = rank;
     }
     labels.grains.push_back(operands[0].back());
   } else if (family == "conv2d") {
@@ -58,9 +59,16 @@ SINTER_DECL void labelTemplate(const std::string& family, const std::vector<Shap
     labels.results = {{0, 1, -1, -1}};
     labels.grains.push_back(operands[0][1]);
   } else if (family == attention_call::forward || family == attention_call::queryGradient ||
-             family == attention_call::keyGradients) {
+             family == attention_call::keyGradients || family == attention_call::blockBounds) {
     labelAttention(operands, results, labels);
   }
+}
+
+/// The root axis whose index it takes, or -1. Axes of dynamic sizes may do so without being paired.
+SINTER_DECL int rootBeside(const AxisSource& source) {
+  const bool follows =
+      source.index.kind() == ExprKind::Symbol && source.index.uses(SymbolKind::Index);
+  return source.isPaired() || !follows ? source.root : source.index->symbol.number;
 }
 
 SINTER_DECL void labelPairs(const Graph& graph, const Operation& operation,
@@ -75,10 +83,8 @@ SINTER_DECL void labelPairs(const Graph& graph, const Operation& operation,
   for (int place = 0; place < length(operands); ++place) {
     for (int axis = 0; axis < length(operands[place]); ++axis) {
       const AxisSource& source = operation.operands[place].axes[axis];
-      if (source.isPaired()) {
-        if (operands[place][axis] == labels.grains[source.root]) {
-          labels.operands[place][axis] = source.root;
-        }
+      if (const int root = rootBeside(source); root >= 0) {
+        if (operands[place][axis] == labels.grains[root]) labels.operands[place][axis] = root;
       } else if (operation.kind == OpKind::View && place == 0 && operands.size() == 2 &&
                  source.index.kind() == ExprKind::Symbol && source.index.uses(SymbolKind::Data) &&
                  operation.operands[0].condition == lessEqual(0, source.index)) {

@@ -40,6 +40,7 @@ class LocalGraph {
   std::vector<ShardedOutput> outputs;  // what `results` are
   std::vector<Update> updates;
 
+  int meshAxisCount() const { return length(mesh_.axes()); }
   TensorView leaf(DataType dtype, const Shape& sizes, const std::string& name);
   Expr coordinate(int meshAxis) const;
   Scalar scalar(const Expr& expr) const;
@@ -73,5 +74,7 @@ Shape sizesOf(const Graph& graph, TensorId tensor);
 bool checksIndex(const Graph& graph, TensorId tensor);
 TensorView reshapedTo(const TensorView& x, const Shape& sizes);
 TensorView withType(const TensorView& x, DataType dtype);
+/// Every expression that `operation` holds.
+void rewriteScalars(Operation& operation, Rewriter& rewrite);
 
 }  // namespace sinter::detail::sharded

@@ -5,6 +5,7 @@
 #include "sinter/distributed/local_graph.hpp"
 #include "sinter/dsl/definer.hpp"
 #include "sinter/dsl/factories.hpp"
+#include "sinter/dsl/template_calls.hpp"
 #include "sinter/dsl/views.hpp"
 
 namespace sinter::detail::sharded {
@@ -47,6 +48,23 @@ SINTER_DECL TensorView reshapedTo(const TensorView& x, const Shape& sizes) {
 
 SINTER_DECL TensorView withType(const TensorView& x, DataType dtype) {
   return x.dtype() == dtype ? x : cast(x, dtype);
+}
+
+SINTER_DECL void rewriteScalars(Operation& operation, Rewriter& rewrite) {
+  for (Operand& operand : operation.operands) {
+    operand.scalar = rewrite(operand.scalar);
+    operand.condition = rewrite(operand.condition);
+    for (AxisSource& source : operand.axes) source.index = rewrite(source.index);
+  }
+  if (!operation.call || !operation.call->user) return;
+  auto user = std::make_shared<UserTemplate>(*operation.call->user);
+  for (Expr& blocks : user->grid) blocks = rewrite(blocks);
+  for (Expr* size : {&user->sharedBytes, &user->workBytes, &user->counterCount}) {
+    *size = rewrite(*size);
+  }
+  auto call = std::make_shared<TemplateCall>(*operation.call);
+  call->user = std::move(user);
+  operation.call = std::move(call);
 }
 
 SINTER_DECL LocalGraph::LocalGraph(const Mesh& mesh) : mesh_(mesh) {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "sinter/distributed/partition.hpp"
+#include "sinter/distributed/unfolding.hpp"
 #include "sinter/dsl/definer.hpp"
-#include "sinter/dsl/template_calls.hpp"
 #include "sinter/exec/requirements.hpp"
 #include "sinter/support/text.hpp"
 
@@ -31,6 +31,17 @@ SINTER_DECL std::optional<Combination> combinationOf(const Operation& operation)
   if (reducer == Reducer::Max || reducer == Reducer::Any) return Combination::Max;
   if (reducer == Reducer::Min || reducer == Reducer::All) return Combination::Min;
   return std::nullopt;
+}
+
+/// The type to which a product's sums are rounded next, at once or with a bias, if that has 16
+/// bits. Sums that are scaled first, or stay wide, may lie far outside its range.
+SINTER_DECL DataType narrowTypeOf(const Graph& graph, TensorId sums) {
+  DataType type = graph[sums].dtype;
+  if (sizeOf(type) > 2 && graph[sums].uses.size() == 1 && !graph.isOutput(sums)) {
+    const Operation& user = graph[graph[sums].uses[0]];
+    if (user.kind == OpKind::Pointwise && user.op == Op::Add) type = graph[user.results[0]].dtype;
+  }
+  return sizeOf(type) == 2 ? type : computeType(graph[sums].dtype);
 }
 
 class Partitioner {
@@ -167,6 +178,8 @@ class Partitioner {
       if (depth > longestOnDemand) return false;
     }
     madeOnDemand_[result.value] = depth;
+    const AxisLabels labels = labelAxes(sized_, operation);
+    placements_[result.value] = placementOf(labels.results[0], choose(operation, labels));
     return true;
   }
 
@@ -197,7 +210,8 @@ class Partitioner {
     for (int place = 0; place < length(operation.operands); ++place) {
       const TensorId tensor = operation.operands[place].tensor;
       if (!tensor) continue;
-      bySize.emplace(-elementCount(sized_.shape(tensor)) * sizeOf(graph_[tensor].dtype), place);
+      const std::int64_t stored = graph_[tensor].inHook ? 0 : elementCount(sized_.shape(tensor));
+      bySize.emplace(-stored * sizeOf(graph_[tensor].dtype), place);
     }
     Choice choice = whole_;
     for (const auto& [size, place] : bySize) {
@@ -273,8 +287,8 @@ class Partitioner {
                         sized_.shape(first)[axis] % marks_.rankCount(meshAxis) != 0)) {
         axis = -1;
       }
-      if (operation.call && marks_.narrowProducts && sizeOf(operation.operands[0].type) == 2) {
-        values[0] = withType(values[0], operation.operands[0].type);
+      if (operation.call && marks_.narrowProducts) {
+        values[0] = withType(values[0], narrowTypeOf(graph_, first));
       }
       values[0] = combination ? local_.combined(values[0], *combination, axis, route)
                               : local_.merged(values[0], axis, route);
@@ -324,8 +338,16 @@ class Partitioner {
     // A hook's operand serves only the reference evaluator.
     if (model.kind == OpKind::HookArgument) operation.operands.clear();
     for (int place = 0; place < length(operation.operands); ++place) {
-      TensorId& tensor = operation.operands[place].tensor;
-      if (tensor) tensor = Access::id(valueIn(tensor, placementOf(labels.operands[place], choice)));
+      Operand& operand = operation.operands[place];
+      if (!operand.tensor) continue;
+      const MeshPlacement placement = placementOf(labels.operands[place], choice);
+      operand.tensor = Access::id(valueIn(operand.tensor, placement));
+      // An axis that is split with the result's is read at the index within the block.
+      for (const int axis : placement) {
+        const int label = axis < 0 ? -1 : labels.operands[place][axis];
+        if (label < 0 || label == labels.lookUp || model.call) continue;
+        operand.axes[axis] = {.root = label};
+      }
     }
     Definer definer(model.name, graph_[model.results[0]].definedAt);
     definer.join(Access::shared(local_.fusion));
@@ -334,7 +356,8 @@ class Partitioner {
                          localSizes(model.results[0], placementOf(labels.results[0], choice)))};
     }
     const std::vector<Axis> root = localRoot(model.results[0], choice);
-    localise(operation, localiser(root, choice));
+    Rewriter localise = localiser(root, choice);
+    rewriteScalars(operation, localise);
     if (labels.lookUp >= 0 &&
         (contains(choice, labels.lookUp) || hasMovedIndices(model, operation))) {
       lookUpInBlock(operation, indexOf(labels.operands[0], labels.lookUp),
@@ -350,10 +373,13 @@ class Partitioner {
     if (staysWide && !model.call) {
       operation.operands[0].type = computeType(operation.operands[0].type);
     }
+    const auto typeOf = [&](TensorId result) {
+      return staysWide ? computeType(graph_[result].dtype) : graph_[result].dtype;
+    };
+    if (hasUnfoldedRows(model)) return {defineFolded(definer, operation, typeOf(model.results[0]))};
     for (TensorId& result : operation.results) {
       const TensorNode& like = graph_[result];
-      result = definer.addTensor(staysWide ? computeType(like.dtype) : like.dtype,
-                                 localRoot(result, choice));
+      result = definer.addTensor(typeOf(result), localRoot(result, choice));
       TensorNode& node = localGraph()[result];
       for (int axis = 0; axis < length(like.logical); ++axis) {
         node.loop[axis] = node.logical[axis] = node.root[indexOf(like.root, like.logical[axis])];
@@ -362,23 +388,6 @@ class Partitioner {
     const std::vector<TensorId> results = operation.results;
     definer.addOperation(std::move(operation));
     return Access::tensors(Access::shared(local_.fusion), results);
-  }
-
-  static void localise(Operation& operation, Rewriter rewrite) {
-    for (Operand& operand : operation.operands) {
-      operand.scalar = rewrite(operand.scalar);
-      operand.condition = rewrite(operand.condition);
-      for (AxisSource& source : operand.axes) source.index = rewrite(source.index);
-    }
-    if (!operation.call || !operation.call->user) return;
-    auto user = std::make_shared<UserTemplate>(*operation.call->user);
-    for (Expr& blocks : user->grid) blocks = rewrite(blocks);
-    for (Expr* size : {&user->sharedBytes, &user->workBytes, &user->counterCount}) {
-      *size = rewrite(*size);
-    }
-    auto call = std::make_shared<TemplateCall>(*operation.call);
-    call->user = std::move(user);
-    operation.call = std::move(call);
   }
 
   /// Whether a gather's indices may come out of memory, which holds anything while a stage is
@@ -404,7 +413,7 @@ class Partitioner {
     table.condition = lessEqual(0, table.axes[axis].index);
   }
 
-  const SizedGraph& sized_;
+  SizedGraph sized_;
   const Graph& graph_;
   const Marks& marks_;
   Location where_;
@@ -440,7 +449,8 @@ SINTER_DECL std::vector<int> sizingScalars(const Graph& graph) {
 
 SINTER_DECL LocalGraph partition(const SizedGraph& sized, const Marks& marks, Location where) {
   checkRequirements(sized.graph, Interface(sized.graph), sized.bound, where);
-  return partitioning::Partitioner(sized, marks, where).run();
+  const Graph graph = withRowsUnfolded(sized, marks);
+  return partitioning::Partitioner({graph, sized.bound}, marks, where).run();
 }
 
 }  // namespace sinter::detail::sharded

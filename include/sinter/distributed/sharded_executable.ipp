@@ -12,6 +12,7 @@
 #include "sinter/distributed/stages.hpp"
 #include "sinter/distributed/transport.hpp"
 #include "sinter/dsl/access.hpp"
+#include "sinter/exec/overlap.hpp"
 #include "sinter/exec/requirements.hpp"
 #include "sinter/runtime/scope.hpp"
 #include "sinter/runtime/storage.hpp"
@@ -24,6 +25,7 @@ class RankExecutor {
  public:
   struct Compiled {
     std::vector<std::int64_t> key;  // the value of each Variable
+    bool mayUpdateEarly;
     RankProgram program;
     std::vector<std::optional<Executable>> stages = {};
   };
@@ -51,33 +53,23 @@ class RankExecutor {
     return {strideOf(marks_.mesh, meshAxis), marks_.rankCount(meshAxis)};
   }
 
-  std::shared_ptr<const Compiled> compiledFor(ListRef<Argument> shards, Location where) {
-    const std::vector<ArgumentSpec> wholes = wholesOf(shards, where);
-    const Bindings bound = bindSpecs(interface_, wholes, where);
-    // The key stands for all other requirements.
-    if (std::ranges::any_of(graph_.requirements, &Requirement::isOfElement)) {
-      checkRequirements(graph_, interface_, bound, where);
+  std::vector<ShardedOutput> outputsFor(ListRef<Argument> shards, Location where) {
+    return compiledFor(sizesOf(shards, where), true, where)->program.outputs;
+  }
+
+  /// The ranks meet before they plan, since sizes that differ may be refused on only some of them.
+  std::shared_ptr<const Compiled> beginCall(ListRef<Argument> shards, ListRef<Tensor> outputs,
+                                            Stream stream, Location where) {
+    const Sizes sizes = sizesOf(shards, where);
+    {
+      const std::lock_guard lock(transport_.mutex);
+      transport_.checkAlive(where);
+      const DeviceScope scope(transport_.device);
+      agreement_.check(transport_, sizes.key, stream, where);
     }
-    std::vector<std::int64_t> key;
-    for (const auto& [input, axis] : variables_) {
-      key.push_back(axis < 0 ? bound[input].bits : shards[input].tensor()->sizes()[axis]);
-    }
-    const std::lock_guard lock(mutex_);
-    const auto known =
-        std::ranges::find_if(compiled_, [&](const auto& each) { return each->key == key; });
-    if (known != compiled_.end()) {
-      compiled_.splice(compiled_.begin(), compiled_, known);
-      return *known;
-    }
-    Compiled made = {std::move(key), cutIntoStages(partition({graph_, bound}, marks_, where))};
-    for (Stage& stage : made.program.stages) {
-      made.stages.emplace_back();
-      if (stage.fusion)
-        made.stages.back() = compile(*stage.fusion, transport_.device, options_, where);
-      stage.fusion.reset();
-    }
-    if (compiled_.size() == mostPlans) compiled_.pop_back();
-    return compiled_.emplace_front(std::make_shared<const Compiled>(std::move(made)));
+    std::shared_ptr<const Compiled> compiled = compiledFor(sizes, true, where);
+    if (!compiled->program.updatesEarly || !overlaps(shards, outputs, where)) return compiled;
+    return compiledFor(sizes, false, where);
   }
 
   void run(const Compiled& compiled, ListRef<Argument> shards, ListRef<Tensor> outputs,
@@ -94,7 +86,6 @@ class RankExecutor {
     const std::lock_guard lock(transport_.mutex);
     transport_.checkAlive(where);
     const DeviceScope scope(device);
-    agreement_.check(transport_, compiled.key, stream, where);
     std::vector<Transfer> group;
     for (int stage = 0; stage < length(calls); ++stage) {
       if (calls[stage]) (*calls[stage])(stream, where);
@@ -121,6 +112,65 @@ class RankExecutor {
   struct Variable {
     int input, axis;
   };
+
+  /// Of one call's whole tensors.
+  struct Sizes {
+    std::vector<ArgumentSpec> wholes;
+    Bindings bound = {};  // which points into them
+    std::vector<std::int64_t> key = {};
+  };
+
+  Sizes sizesOf(ListRef<Argument> shards, Location where) const {
+    Sizes sizes = {wholesOf(shards, where)};
+    sizes.bound = bindSpecs(interface_, sizes.wholes, where);
+    for (const auto& [input, axis] : variables_) {
+      sizes.key.push_back(axis < 0 ? sizes.bound[input].bits
+                                   : shards[input].tensor()->sizes()[axis]);
+    }
+    return sizes;
+  }
+
+  std::shared_ptr<const Compiled> compiledFor(const Sizes& sizes, bool mayUpdateEarly,
+                                              Location where) {
+    // The key stands for all other requirements.
+    if (std::ranges::any_of(graph_.requirements, &Requirement::isOfElement)) {
+      checkRequirements(graph_, interface_, sizes.bound, where);
+    }
+    const std::lock_guard lock(mutex_);
+    const auto known = std::ranges::find_if(compiled_, [&](const auto& each) {
+      return each->key == sizes.key && each->mayUpdateEarly == mayUpdateEarly;
+    });
+    if (known != compiled_.end()) {
+      compiled_.splice(compiled_.begin(), compiled_, known);
+      return *known;
+    }
+    Compiled made = {
+        sizes.key, mayUpdateEarly,
+        cutIntoStages(partition({graph_, sizes.bound}, marks_, where), mayUpdateEarly)};
+    for (Stage& stage : made.program.stages) {
+      made.stages.emplace_back();
+      if (stage.fusion)
+        made.stages.back() = compile(*stage.fusion, transport_.device, options_, where);
+      stage.fusion.reset();
+    }
+    if (compiled_.size() == mostPlans) compiled_.pop_back();
+    return compiled_.emplace_front(std::make_shared<const Compiled>(std::move(made)));
+  }
+
+  /// Whether an input shares memory with one that is updated. Throws ArgumentError if two
+  /// destinations do.
+  bool overlaps(ListRef<Argument> shards, ListRef<Tensor> outputs, Location where) const {
+    Bindings bound;
+    for (const Argument& shard : shards) {
+      bound.push_back(shard.tensor() != nullptr ? bindingOf(*shard.tensor()) : Binding{});
+    }
+    for (const Tensor& output : outputs) bound.push_back(bindingOf(output));
+    bound.resize(interface_.ports.size());  // The last stage refuses a wrong count.
+    std::vector<Overlap> found;
+    OverlapSweep().run(interface_, bound, found, where);
+    return std::ranges::any_of(
+        found, [&](const Overlap& each) { return each.written < interface_.inputCount; });
+  }
 
   /// What does not fit the interface is left as it is, for bindSpecs to refuse.
   std::vector<ArgumentSpec> wholesOf(ListRef<Argument> shards, Location where) const {
@@ -157,21 +207,19 @@ class RankExecutor {
     static std::mutex turn;
     std::unique_lock<std::mutex> lock;
     if (transport_.device.isEmulator()) lock = std::unique_lock(turn);
-    std::vector<Argument> scalars;
-    for (const int place : marks_.mesh.coordinates(transport_.rank)) scalars.emplace_back(place);
-    for (const Argument& shard : shards) {
-      if (shard.tensor() == nullptr) scalars.push_back(shard);
-    }
+    const std::vector<int> coordinates = marks_.mesh.coordinates(transport_.rank);
     const auto tensorAt = [&](const Place& place) {
-      if (place.input >= 0) return *shards[place.input].tensor();
       return Tensor::wrap(transport_.device, static_cast<void*>(base + place.offset), place.spec);
     };
     std::vector<std::optional<BoundCall>> calls(compiled.stages.size());
     for (int place = 0; place < length(calls); ++place) {
       if (!compiled.stages[place]) continue;
       const Stage& stage = compiled.program.stages[place];
-      std::vector<Argument> reads = scalars;
-      for (const Place& read : stage.reads) reads.emplace_back(tensorAt(read), where);
+      std::vector<Argument> reads;
+      for (const Place& read : stage.reads) {
+        reads.push_back(read.input >= 0 ? shards[read.input] : Argument(tensorAt(read), where));
+      }
+      reads.insert(reads.end(), coordinates.begin(), coordinates.end());
       std::vector<Tensor> writes;
       for (const Place& write : stage.writes) writes.push_back(tensorAt(write));
       calls[place] = compiled.stages[place]->bind(
@@ -226,7 +274,7 @@ SINTER_DECL std::vector<Tensor> ShardedExecutable::operator()(ListRef<Argument> 
                                                               Stream stream, Location where) const {
   detail::sharded::RankExecutor& rank = executor(where);
   const detail::sharded::CountedCall counted(communicator_.transport(where));
-  const auto compiled = rank.compiledFor(shards, where);
+  const auto compiled = rank.beginCall(shards, {}, stream, where);
   std::vector<Tensor> results;
   for (const ShardedOutput& output : compiled->program.outputs) {
     results.push_back(Tensor::empty(communicator_.device(), output.shard, stream, where));
@@ -239,13 +287,13 @@ SINTER_DECL void ShardedExecutable::runInto(ListRef<Argument> shards, ListRef<Te
                                             Stream stream, Location where) const {
   detail::sharded::RankExecutor& rank = executor(where);
   const detail::sharded::CountedCall counted(communicator_.transport(where));
-  const auto compiled = rank.compiledFor(shards, where);
+  const auto compiled = rank.beginCall(shards, outputs, stream, where);
   rank.run(*compiled, shards, outputs, stream, where);
 }
 
 SINTER_DECL std::vector<ShardedOutput> ShardedExecutable::outputs(ListRef<Argument> shards,
                                                                   Location where) const {
-  return executor(where).compiledFor(shards, where)->program.outputs;
+  return executor(where).outputsFor(shards, where);
 }
 
 }  // namespace sinter

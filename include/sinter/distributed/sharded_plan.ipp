@@ -61,11 +61,12 @@ SINTER_DECL ShardedPlan makeShardedPlan(const Fusion& fusion, const Sharding& sh
   const RankProgram program = cutIntoStages(partition({graph, bound}, marks, where));
   ShardedPlan plan = {{}, program.outputs, program.bufferBytes};
   for (const Stage& stage : program.stages) {
-    std::vector<ArgumentSpec> specs(marks.meshAxisCount(), 0);
-    for (const ArgumentSpec& whole : wholes) {
-      if (whole.tensor() == nullptr) specs.push_back(whole);
+    std::vector<ArgumentSpec> specs;
+    for (const sharded::Place& place : stage.reads) {
+      const bool isScalar = place.input >= 0 && wholes[place.input].tensor() == nullptr;
+      specs.push_back(isScalar ? wholes[place.input] : ArgumentSpec(place.spec));
     }
-    for (const sharded::Place& place : stage.reads) specs.emplace_back(place.spec);
+    specs.insert(specs.end(), marks.meshAxisCount(), 0);
     ShardedStage& planned = plan.stages.emplace_back();
     if (stage.fusion) planned.kernels = makePlan(*stage.fusion, specs, target, options, where);
     for (const auto& [collective, from, to] : stage.collectives) {

@@ -81,8 +81,8 @@ class Sharding {
                   Location where = Location::current());
   Sharding& replicate(const TensorView& tensor, const std::string& meshAxis,
                       Location where = Location::current());
-  /// Sums the ranks' parts of a Float16 or BFloat16 product in that type, and not in Float32. That
-  /// halves the bytes, and rounds once for each rank.
+  /// Sums the ranks' parts of a product with an unscaled 16-bit result in that type, and not in
+  /// Float32. That halves the bytes, and rounds once for each rank.
   Sharding& sumProductsNarrow(bool narrow = true);
 
   /// What split has said of `tensor`. For an input, that is its placement.

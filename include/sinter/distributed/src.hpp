@@ -12,3 +12,4 @@
 #include "sinter/distributed/sharded_plan.ipp"
 #include "sinter/distributed/sharding.ipp"
 #include "sinter/distributed/stages.ipp"
+#include "sinter/distributed/unfolding.ipp"

@@ -9,9 +9,9 @@
 
 namespace sinter::detail::sharded {
 
-/// Where a stage finds a tensor.
+/// Where a stage finds a tensor, or one of the user's scalars.
 struct Place {
-  TensorSpec spec;
+  TensorSpec spec = {DataType::Float32, {}};
   int input = -1;           // of the user's fusion
   std::int64_t offset = 0;  // otherwise, in the call's buffer
 };
@@ -22,23 +22,25 @@ struct Stage {
     Place from, to;
   };
 
-  /// Its inputs are the local graph's scalars, then `reads`. None if there is nothing to compute.
+  /// Its inputs are `reads`, which start with the user's in their order, and then the rank's
+  /// coordinates. None if there is nothing to compute.
   std::optional<Fusion> fusion;
   std::vector<Place> reads, writes;   // the last stage writes the user's outputs instead
   std::vector<Exchange> collectives;  // which follow it, ordered by mesh axis
 };
 
-/// Only the last stage writes to the caller's tensors, so every read sees their old contents.
 struct RankProgram {
   std::vector<Stage> stages;
   std::vector<ShardedOutput> outputs;
   std::int64_t bufferBytes = 0;
+  bool updatesEarly = false;  // whether any but the last stage writes to the caller's tensors
 };
 
 inline std::int64_t bytesOf(const TensorSpec& rowMajor) {
   return elementCount(rowMajor.sizes) * sizeOf(rowMajor.dtype);
 }
 
-RankProgram cutIntoStages(const LocalGraph& local);
+/// If `mayUpdateEarly`, no other argument may share the memory of an input that is updated.
+RankProgram cutIntoStages(const LocalGraph& local, bool mayUpdateEarly = true);
 
 }  // namespace sinter::detail::sharded

@@ -13,12 +13,27 @@
 namespace sinter::detail::sharded {
 namespace staging {
 
+/// `scalars` has the new symbol of each scalar input, by its old number.
+SINTER_DECL void renumberScalars(Graph& graph, const std::vector<Expr>& scalars) {
+  Rewriter rewrite = Rewriter::ofSymbols([&](const Symbol& symbol) {
+    return isVariable(symbol) ? std::nullopt : std::optional(scalars[symbol.number]);
+  });
+  for (Operation& operation : graph.operations) rewriteScalars(operation, rewrite);
+  for (Requirement& requirement : graph.requirements) {
+    for (Expr* side : {&requirement.a, &requirement.b}) *side = rewrite(*side);
+    for (MessagePart& part : requirement.message) {
+      if (part.value) part.value = rewrite(*part.value);
+    }
+  }
+  graph.required.clear();
+}
+
 class Cutter {
  public:
   explicit Cutter(const LocalGraph& local)
       : local_(local), graph_(Access::graph(local.fusion)), facts_(graph_.tensors.size()) {}
 
-  RankProgram run() {
+  RankProgram run(bool mayUpdateEarly) {
     survey();
     std::vector<TensorId> finals = local_.results;
     for (const auto& [input, value] : local_.updates) finals.insert(finals.end(), {input, value});
@@ -26,18 +41,15 @@ class Cutter {
     for (const TensorId tensor : finals) last = std::max(last, facts_[tensor.value].level);
     drafts_.resize(last + 1);
     findCollectives(finals);
-    for (int stage = 0; stage < last; ++stage) {
-      for (const LocalCollective* collective : drafts_[stage].collectives) {
-        if (!buffers_.contains(collective->source)) {
-          compute(collective->source, stage);
-          store(collective->source, stage);
-        }
-        buffers_[collective->source].last = stage;
-        buffers_[collective->result] = {stage, stage};
-      }
+    for (const Update& update : local_.updates) {
+      const bool isEarly = mayUpdateEarly && onlyCopiesRows(update, finals);
+      drafts_[isEarly ? facts_[update.value.value].level : last].updates.push_back(update);
     }
-    for (const TensorId tensor : finals) compute(tensor, last);
-    RankProgram program = {{}, local_.outputs, placeBuffers()};
+    for (int stage = 0; stage < last; ++stage) fill(stage);
+    for (const TensorId tensor : local_.results) compute(tensor, last);
+    fill(last);
+    RankProgram program = {
+        {}, local_.outputs, placeBuffers(), drafts_[last].updates.size() < local_.updates.size()};
     for (int stage = 0; stage <= last; ++stage) {
       program.stages.push_back(build(drafts_[stage], stage == last));
     }
@@ -56,6 +68,7 @@ class Cutter {
   };
   struct Draft {
     std::vector<TensorId> reads, writes;
+    std::vector<Update> updates;
     std::vector<const LocalCollective*> collectives;
   };
   struct Buffer {
@@ -112,6 +125,40 @@ class Cutter {
     }
   }
 
+  /// Whether it replaces some rows of an input whose old contents nothing else needs, as in a cache
+  /// of keys. Left to the last stage, that would take a copy of the whole input.
+  bool onlyCopiesRows(const Update& update, const std::vector<TensorId>& finals) const {
+    const auto isSent = [&](const LocalCollective& each) { return each.source == update.input; };
+    if (std::ranges::count(finals, update.input) > 1 ||
+        std::ranges::any_of(local_.collectives, isSent)) {
+      return false;
+    }
+    const OpId id = graph_[update.value].definition;
+    return graph_[id].kind == OpKind::IndexCopy && graph_[id].operands[0].tensor == update.input &&
+           graph_[update.input].uses == std::vector{id};
+  }
+
+  /// Finds what `stage` reads and stores for its collectives and its updates.
+  void fill(int stage) {
+    for (const LocalCollective* collective : drafts_[stage].collectives) {
+      if (!buffers_.contains(collective->source)) {
+        compute(collective->source, stage);
+        store(collective->source, stage);
+      }
+      buffers_[collective->source].last = stage;
+      buffers_[collective->result] = {stage, stage};
+    }
+    for (const auto& [input, value] : drafts_[stage].updates) {
+      compute(input, stage);
+      compute(value, stage);
+    }
+    if (stage + 1 == length(drafts_)) return;
+    // Later stages find the new values in the caller's memory.
+    for (const auto& [input, value] : drafts_[stage].updates) {
+      facts_[value.value].input = facts_[input.value].input;
+    }
+  }
+
   void store(TensorId tensor, int stage) {
     buffers_[tensor] = {stage, stage};
     drafts_[stage].writes.push_back(tensor);
@@ -125,7 +172,7 @@ class Cutter {
       Facts& facts = facts_[tensor.value];
       if (std::exchange(facts.visitedIn, stage) == stage) continue;
       const bool isEarlier = facts.computedIn >= 0 && facts.computedIn < stage;
-      if (isEarlier && facts.worthStoring && !buffers_.contains(tensor)) {
+      if (isEarlier && facts.worthStoring && facts.input < 0 && !buffers_.contains(tensor)) {
         store(tensor, facts.computedIn);
       }
       if (facts.input >= 0 || (facts.readable && buffers_.contains(tensor))) {
@@ -159,24 +206,54 @@ class Cutter {
 
   Place buffered(TensorId tensor) const { return {specOf(tensor), -1, buffers_.at(tensor).offset}; }
 
+  /// Gives a copy of the local graph the inputs of a stage. A scheduler of the user's thus finds
+  /// theirs in the order that it knows. Returns the inputs that stand for `reads`.
+  std::map<TensorId, TensorView> addInputs(Stage& stage, const std::vector<TensorId>& reads) const {
+    Fusion& fusion = *stage.fusion;
+    Graph& graph = Access::graph(fusion);
+    graph.inputs.clear();
+    std::vector<Expr> scalars(graph_.inputs.size());
+    const auto addScalar = [&](int number) {
+      const Input& old = graph_.inputs[number];
+      scalars[number] = Access::expr(fusion.scalarInput(old.name, old.dtype));
+    };
+    std::map<TensorId, TensorView> inputs;
+    const auto addTensor = [&](TensorId tensor, TensorId namesake, const Place& place) {
+      stage.reads.push_back(place);
+      inputs[tensor] = fusion.input(graph_.nameOf(namesake), place.spec.dtype, place.spec.sizes);
+      for (const OpId use : graph_[tensor].uses) {
+        graph.redirect(use, tensor, Access::id(inputs[tensor]));
+      }
+    };
+    std::vector<TensorId> byInput(local_.inputs.size());
+    for (const TensorId tensor : reads) {
+      if (const int input = facts_[tensor.value].input; input >= 0) byInput[input] = tensor;
+    }
+    int nextScalar = local_.meshAxisCount();
+    for (int input = 0; input < length(byInput); ++input) {
+      if (const TensorId tensor = byInput[input]) {
+        addTensor(tensor, local_.inputs[input], {specOf(tensor), input});
+      } else if (!local_.inputs[input]) {
+        stage.reads.push_back({.input = input});
+        addScalar(nextScalar++);
+      }
+    }
+    for (const TensorId tensor : reads) {
+      if (facts_[tensor.value].input < 0) addTensor(tensor, tensor, buffered(tensor));
+    }
+    for (int meshAxis = 0; meshAxis < local_.meshAxisCount(); ++meshAxis) addScalar(meshAxis);
+    renumberScalars(graph, scalars);
+    return inputs;
+  }
+
   Stage build(const Draft& draft, bool isLast) const {
     Stage stage;
     for (const LocalCollective* each : draft.collectives) {
       stage.collectives.push_back({*each, buffered(each->source), buffered(each->result)});
     }
-    if (!isLast && draft.writes.empty()) return stage;
+    if (!isLast && draft.writes.empty() && draft.updates.empty()) return stage;
     Fusion& fusion = stage.fusion.emplace(Access::fusion(graph_));
-    Graph& graph = Access::graph(fusion);
-    std::map<TensorId, TensorView> inputs;
-    for (const TensorId tensor : draft.reads) {
-      const int input = facts_[tensor.value].input;
-      stage.reads.push_back(input >= 0 ? Place{specOf(tensor), input} : buffered(tensor));
-      const TensorSpec& spec = stage.reads.back().spec;
-      inputs[tensor] = fusion.input(graph_.nameOf(tensor), spec.dtype, spec.sizes);
-      for (const OpId use : graph_[tensor].uses) {
-        graph.redirect(use, tensor, Access::id(inputs[tensor]));
-      }
-    }
+    std::map<TensorId, TensorView> inputs = addInputs(stage, draft.reads);
     const auto valueOf = [&](TensorId tensor) {
       return inputs.contains(tensor) ? copy(inputs[tensor])
                                      : Access::tensor(Access::shared(fusion), tensor);
@@ -185,10 +262,8 @@ class Cutter {
     for (const TensorId tensor : isLast ? local_.results : draft.writes) {
       fusion.output(valueOf(tensor));
     }
-    for (int place = 0; isLast && place < length(local_.updates); ++place) {
-      fusion.update(inputs[local_.updates[place].input], valueOf(local_.updates[place].value));
-    }
-    graph.dropDeadUses();
+    for (const auto& [input, value] : draft.updates) fusion.update(inputs[input], valueOf(value));
+    Access::graph(fusion).dropDeadUses();
     return stage;
   }
 
@@ -201,8 +276,8 @@ class Cutter {
 
 }  // namespace staging
 
-SINTER_DECL RankProgram cutIntoStages(const LocalGraph& local) {
-  return staging::Cutter(local).run();
+SINTER_DECL RankProgram cutIntoStages(const LocalGraph& local, bool mayUpdateEarly) {
+  return staging::Cutter(local).run(mayUpdateEarly);
 }
 
 }  // namespace sinter::detail::sharded
