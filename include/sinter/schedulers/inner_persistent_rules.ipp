@@ -24,6 +24,7 @@ inline constexpr int registerRowBytes = 16 << 10;
 /// With a row no larger, three blocks fit on an SM, and one loads while the others compute.
 inline constexpr int blockRowBytes = 72 << 10;
 inline constexpr int sliceBytes = 32 << 10;  // of a longer row, where the cluster's size allows
+inline constexpr int shortSliceBytes = 24 << 10;  // of one that is read element by element
 /// Blocks that move about this much keep memory busiest.
 inline constexpr int smallBlockBytes = 4096;
 /// Odd rows up to this length have one thread each, and are staged.
@@ -75,9 +76,7 @@ class Chooser {
     if (isKnown() && rowBytes_ <= registerRowBytes * (isNarrow() ? 2 : 1)) {
       return inRegisters(stepsInRegisters(), 1);
     }
-    // Light work on a row just over one slice is faster in one block.
-    const bool isSliced = isLight() ? clusterFor(sliceBytes) > 1 : rowBytes_ > sliceBytes;
-    if (isNarrow() && hasWeights() && wantsBulk() && isSliced) return inShortSlices();
+    if (wantsShortSlices()) return inShortSlices(1);
     const int slice = isNarrow() && !hasWeights() ? 3 * sliceBytes / 2 : sliceBytes;
     return inShared(rowBytes_ <= blockRowBytes ? 1 : clusterFor(slice), 1);
   }
@@ -102,6 +101,9 @@ class Chooser {
     for (const int bytes : {sliceBytes / 2, sliceBytes, 2 * sliceBytes}) {
       for (const int effort : {1, 2}) add(inShared(clusterFor(bytes), effort));
     }
+    if (wantsBulk() && rowBytes_ > sliceBytes) {
+      for (const int spread : {1, 2}) add(inShortSlices(spread));
+    }
     return all;
   }
 
@@ -120,6 +122,17 @@ class Chooser {
   }
   bool wantsBulk() const {
     return hasClusters(problem_.target) && isNarrow() && length_ >= shortestBulkRow;
+  }
+
+  bool wantsShortSlices() const {
+    // Light work on a row just over one slice is faster in one block.
+    const bool isSliced = isLight() ? clusterFor(sliceBytes) > 1 : rowBytes_ > sliceBytes;
+    // Without weights to wait for, only the narrowest loads gain, and only in slices that are full.
+    const std::int64_t sixteenths =
+        16 * rowBytes_ / (clusterFor(shortSliceBytes) * shortSliceBytes);
+    const bool gains = hasWeights() || (width_ * bytesPerElement(rows_) == 2 && sixteenths >= 15 &&
+                                        sixteenths < 18);
+    return wantsBulk() && isSliced && gains;
   }
 
   bool hasWeights() const {
@@ -206,6 +219,14 @@ class Chooser {
     return params;
   }
 
+  /// The blocks that an SM's shared memory holds, up to so many threads in all. The compiler keeps
+  /// many loads in flight only if it knows that it may use the registers that they leave.
+  int blocksWithin(const Params& params, int threads) const {
+    const std::int64_t blocks =
+        problem_.target.sharedBytesPerSm / (tileBytes(rows_, params) + exchangeBytes);
+    return static_cast<int>(std::clamp<std::int64_t>(blocks, 1, threads / params.threads));
+  }
+
   /// Each thread takes about `effort` times 128 bytes of a long row.
   Params inShared(int cluster, int effort) const {
     const bool isLong = rowBytes_ > registerRowBytes;
@@ -225,27 +246,26 @@ class Chooser {
                 .bulk = wantsBulk() || (hasClusters(problem_.target) && rowBytes_ > sliceBytes)});
     params.unroll = stepsOf(rows_, params) < 8 ? 1 : isNarrow() ? 8 : 2;
     if (isLong && hasWeights() && params.unroll > 1 && isLight()) {
-      // The compiler keeps that many loads in flight only if it knows that it may use the
-      // registers.
       params.unroll *= 2;
-      const std::int64_t blocks =
-          problem_.target.sharedBytesPerSm / (tileBytes(rows_, params) + exchangeBytes);
-      params.residentBlocks =
-          static_cast<int>(std::clamp<std::int64_t>(blocks, 1, 3 * mostThreads / 2 / threads));
+      params.residentBlocks = blocksWithin(params, 3 * mostThreads / 2);
     }
     return fitsShared(rows_, params) ? params : tightest();
   }
 
-  /// Weights that come element by element need many small blocks to hide their latency.
-  Params inShortSlices() const {
-    constexpr int shortSlice = 3 * sliceBytes / 4;
-    Params params = inShared(clusterFor(shortSlice), 1);
-    const bool isFull = rowBytes_ > params.clusterSize * shortSlice * 5 / 6;
-    const int blocksOfUsualSize = 3 * mostThreads / 2 / params.threads;
-    if (isFull && params.residentBlocks == blocksOfUsualSize) return params;
-    params.threads = isFull ? mostThreads / 2 : mostThreads / 4;
-    params.unroll = 16;
-    params.residentBlocks = 0;
+  /// Element by element, a few threads with many loads in flight beat many with few, which spend
+  /// more of their time on meeting. With `spread` times the threads, each has fewer.
+  Params inShortSlices(int spread) const {
+    constexpr int mostBytesPerThread = 448;
+    const int cluster = clusterFor(shortSliceBytes);
+    const std::int64_t needed = ceilPower(dividedUp(rowBytes_, cluster * mostBytesPerThread));
+    const auto threads = static_cast<int>(std::clamp<std::int64_t>(needed, 2 * warp, 16 * warp));
+    Params params = {.inShared = true,
+                     .vectorWidth = width_,
+                     .threads = threads * spread,
+                     .clusterSize = cluster,
+                     .unroll = std::max((hasWeights() ? 32 : 16) / (width_ * spread), 1),
+                     .bulk = true};
+    if (params.threads < 8 * warp) params.residentBlocks = blocksWithin(params, mostThreads / 2);
     return fitsShared(rows_, params) ? params : tightest();
   }
 
