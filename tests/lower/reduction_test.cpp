@@ -127,6 +127,36 @@ TEST_CASE("a grid reduction finishes in the last block, with the same bits on ev
   for (int again = 0; again < 5; ++again) CHECK(run({input})[0].toHost<float>() == first);
 }
 
+TEST_CASE("a sum over the steps of a grid reduction's loop is not left to the last block") {
+  const bool factors = GENERATE(false, true);
+  Fusion fusion;
+  const TensorView x = copy(fusion.input("x", f32, {3, 4}));
+  const TensorView total = factors ? sum(x) : sum(sum(x, {1}), {0});
+  fusion.output(total);
+  // The wait for this makes another block come last in each step, even on the emulator.
+  if (GENERATE(false, true)) fusion.output(x - max(x, {1}, true));
+  if (factors) total.rFactor({1});
+  parallelizeAllLike(x.parallelize(1, BIDx));
+  inlineAllAt(x, 1, true);
+  CHECK(kernelOf(fusion, {3, 4}).cooperative);
+  CHECK_THAT(fusion, MatchesReference({noise({3, 4})}));
+}
+
+TEST_CASE("a reduction across threads or blocks may have no results") {
+  const bool isGrouped = GENERATE(false, true);
+  Fusion fusion;
+  const TensorView rows = sum(fusion.input("x", f32, {0, 4}), {1});
+  fusion.output(rows);
+  fusion.output(sum(rows) + 1);
+  if (isGrouped) {
+    rows.parallelize(1, BIDx).parallelize(0, Group);
+  } else {
+    rows.split(1, 2).parallelize(2, TIDx).reorder({{0, 1}});
+  }
+  CHECK_THAT(fusion, CompilesWithNvrtc({TensorSpec{f32, {0, 4}}}));
+  CHECK_THAT(fusion, MatchesReference({noise({0, 4})}));
+}
+
 TEST_CASE("an unswitched grid reduction has one set of work buffers") {
   Fusion fusion;
   const TensorView total = sum(fusion.input("x", f32, {dynamic, dynamic}), {1});

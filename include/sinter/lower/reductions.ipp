@@ -62,6 +62,7 @@ class Scope {
 
   /// The product of the kept loops' extents, and the place within it.
   std::pair<Expr, Expr> sizeAndIndex() const { return linearized(*part_.loops, kept); }
+  bool isEmpty() const { return sizeAndIndex().first == 0; }
 
   static std::pair<Expr, Expr> linearized(const Loops& loops, const std::vector<int>& classes) {
     Expr size = 1;
@@ -126,7 +127,9 @@ class Builder {
     Statement start = reducing(StatementKind::Initialize, accumulators);
     const bool guarded = inPlace && !hasPlacesForHoles(part_, tensor_);
     if (guarded) guardResult(start, tensor_);
-    append(surround.before, insideLoops(loops_, scope_.kept, {std::move(start)}));
+    const bool hasSpare = !inPlace && scope_.isEmpty();
+    append(surround.before,
+           insideLoops(loops_, hasSpare ? std::vector<int>{} : scope_.kept, {std::move(start)}));
 
     const LoopFrame frame(graph_, loops_, tensor_, LoopFrame::Span::Whole);
     const OperandReader reader(part_, frame);
@@ -240,8 +243,10 @@ class Builder {
            "reorder those axes left of the serial reduction axes, or bind them to threads");
   }
 
+  /// With no results there is a spare one, since blocks still meet to find the last of them.
   Element accumulator(TensorId result, Placement::Surround& surround) {
-    const auto [size, index] = scope_.sizeAndIndex();
+    const auto [size, index] =
+        scope_.isEmpty() ? std::pair<Expr, Expr>(1, 0) : scope_.sizeAndIndex();
     const std::string& name = graph_[result].name;
     const BufferId buffer = kernel_.buffers.add({.name = name.empty() ? name : name + "_partial",
                                                  .type = computeType(graph_[result].dtype),
@@ -332,9 +337,15 @@ SINTER_DECL std::optional<std::vector<TensorId>> finishedInOneBlock(const Kernel
         return isBlock(type) && !part.graph[axis].isBroadcast() &&
                (spread.blocks[dimensionOf(type)] || part.graph[axis].isReduction());
       };
+      const auto spansSteps = [&](AxisId axis) {
+        const int place = indexOf(scope.nest, loops.classOf(axis));
+        return part.graph[axis].isReduction() && place >= 0 && place < depth &&
+               loops[axis].extent != 1;
+      };
       if (part.lastBlocks.contains(consumer) || sharedDepth(loops, tensor, consumer) < depth ||
           part.graph[consumer].circularStages > 0 ||
-          std::ranges::any_of(part.graph[consumer].loop, needsOtherBlocks)) {
+          std::ranges::any_of(part.graph[consumer].loop, needsOtherBlocks) ||
+          std::ranges::any_of(part.graph[consumer].loop, spansSteps)) {
         return std::nullopt;
       }
       found.push_back(consumer);
