@@ -16,6 +16,29 @@ TEST_CASE("a split of a split's inner part has a guard of its own") {
   CHECK_THAT(fusion, MatchesReference({noise({GENERATE(0, 1, 5, 6, 23)})}));
 }
 
+TEST_CASE("an axis can be split and merged again twelve times") {
+  Fusion fusion;
+  const TensorView y = (fusion.input("x", f32, {dynamic}) + 1) * 2;
+  fusion.output(y);
+  for (int round = 0; round < 12; ++round) y.split(0, 2 + round % 3).merge(0);
+  y.split(0, 2);
+  CHECK_THAT(messageOf<ScheduleError>([&] { y.merge(0); }), has("8192 paths"));
+  propagateTransforms(y);
+  inlineMost(fusion);
+  CHECK_THAT(fusion, MatchesReference({noise({9})}));
+}
+
+TEST_CASE("any index into an empty Local tensor is reported") {
+  Fusion fusion;
+  const TensorView table = fusion.input("x", f32, {0}) + 1;
+  const TensorView y = gather(table, 0, fusion.input("places", DataType::Int32, {2}));
+  fusion.output(y.parallelize(0, TIDx));
+  const Device device = Device::preferred();
+  const Executable run = compile(fusion, device);
+  CHECK_THROWS_AS(run({noise({0}), Tensor::zeros(device, DataType::Int32, {2})})[0].toHost<float>(),
+                  ArgumentError);
+}
+
 TEST_CASE("a split that divides has no guard, and adjacent axes no division") {
   Fusion fusion;
   const TensorView y = fusion.input("x", f32, {dynamic, 256}) * 2;

@@ -52,6 +52,18 @@ TEST_CASE("primitives refuse bad axes and factors", "[schedule]") {
   CHECK_REFUSED(fusion, replaced.parallelize(P::BIDx), "a transform has replaced it");
 }
 
+TEST_CASE("splits may not pad a tensor past what an index can count", "[schedule]") {
+  Fusion fusion;
+  const TensorView t =
+      exp(floats(fusion, "x", {GENERATE(dynamic, std::int64_t{5}), 3})).setName("t");
+  fusion.output(t);
+  constexpr std::int64_t huge = std::int64_t{1} << 32;
+  t.split(0, huge);
+  CHECK_REFUSED(fusion, t.split(0, huge), "axis 0 of `t` by 4294967296");
+  t.merge(0);
+  CHECK_REFUSED(fusion, t.split(1, huge, SplitSide::Outer), "2^63 points");
+}
+
 TEST_CASE("scheduling calls reject null handles and other fusions' handles", "[schedule]") {
   Fusion fusion;
   Fusion other;

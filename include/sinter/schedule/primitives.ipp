@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <unordered_map>
 
 #include "sinter/analysis/axis_map.hpp"
 #include "sinter/ir/print.hpp"
+#include "sinter/scalar/tape.hpp"
 #include "sinter/schedule/primitives.hpp"
 #include "sinter/support/text.hpp"
 
@@ -38,6 +41,52 @@ SINTER_DECL void requireFactor(const ScheduleCall& call, TensorId tensor, int pl
                        exprText(call.graph, factor), ", which is not a positive integer"),
                 "split by an integer of at least 1");
   }
+}
+
+/// Extents that wrap round would leave loops and buffers too short.
+SINTER_DECL void requireCountable(const ScheduleCall& call, TensorId tensor, int place,
+                                  const Expr& factor) {
+  if (!factor.constant()) return;
+  const auto least = [](const Expr& extent) {
+    const Number size = evaluate(extent, [](const Symbol&) { return Number(1); });
+    return std::max(static_cast<double>(size.integer), 1.0);
+  };
+  const auto step = static_cast<double>(factor->value);
+  const std::vector<AxisId>& loop = call.graph[tensor].loop;
+  double points = 1;
+  for (const AxisId axis : loop) {
+    const double extent = least(call.graph[axis].extent);
+    points *= axis == loop[place] ? std::ceil(extent / step) * step : extent;
+  }
+  if (points < 0x1p63) return;
+  call.refuse({tensor},
+              concat("a split of ", call.axisName(tensor, place), " by ", factor->value,
+                     " would give its loops 2^63 points or more"),
+              "split by a smaller factor");
+}
+
+/// Analyses walk each path from a loop axis to the root, and merging the parts of a split doubles
+/// those.
+SINTER_DECL void requireFewPaths(const ScheduleCall& call, TensorId tensor, int major, int minor) {
+  constexpr std::int64_t mostPaths = 4096;
+  const Graph& graph = call.graph;
+  const std::vector<AxisId> pair = {graph[tensor].loop[major], graph[tensor].loop[minor]};
+  std::unordered_map<AxisId, std::int64_t> paths;
+  const auto pathsFrom = [&](const std::vector<AxisId>& axes) {
+    std::int64_t count = 0;
+    for (const AxisId axis : axes) count += paths.try_emplace(axis, 1).first->second;
+    return count;
+  };
+  for (const TransformId id : graph.transformsBetween({}, pair)) {
+    const std::int64_t count = pathsFrom(graph[id].inputs);
+    for (const AxisId output : graph[id].outputs) paths[output] = count;
+  }
+  if (pathsFrom(pair) <= mostPaths) return;
+  call.refuse(
+      {tensor},
+      concat(call.axisName(tensor, major), " and axis ", minor, " lead back to its root axes by ",
+             pathsFrom(pair), " paths, and the limit is ", mostPaths),
+      "merge the parts of a split again less often");
 }
 
 SINTER_DECL bool hasDataSwizzle(const Graph& graph, TensorId tensor) {
@@ -121,6 +170,7 @@ SINTER_DECL void splitAxis(const ScheduleCall& call, TensorId tensor, int axis, 
   call.requireUnfrozen(tensor, place);
   primitives::requireSerial(call, tensor, place);
   primitives::requireFactor(call, tensor, place, factor);
+  primitives::requireCountable(call, tensor, place, factor);
 
   std::vector<AxisId>& loop = graph[tensor].loop;
   const auto [outer, inner] = graph.split(loop[place], factor, side);
@@ -149,6 +199,7 @@ SINTER_DECL void mergeAxes(const ScheduleCall& call, TensorId tensor, int outer,
   }
   primitives::requireSerial(call, tensor, major);
   primitives::requireSerial(call, tensor, minor);
+  primitives::requireFewPaths(call, tensor, major, minor);
 
   const AxisId merged = graph.merge(loop[major], loop[minor]);
   loop[std::min(major, minor)] = merged;

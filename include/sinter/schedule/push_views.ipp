@@ -43,7 +43,8 @@ SINTER_DECL bool isInMemory(const Graph& graph, TensorId tensor) {
 }
 
 SINTER_DECL bool needsRecomputing(const Graph& graph, const Operand& operand) {
-  return operand.tensor && !isInMemory(graph, operand.tensor) &&
+  // One that is never read stays, and with it the check of an index that must be out of range.
+  return operand.tensor && operand.condition != 0 && !isInMemory(graph, operand.tensor) &&
          !isPaired(graph, operand.tensor, operand.axes);
 }
 
