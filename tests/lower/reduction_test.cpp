@@ -142,6 +142,24 @@ TEST_CASE("a sum over the steps of a grid reduction's loop is not left to the la
   CHECK_THAT(fusion, MatchesReference({noise({3, 4})}));
 }
 
+TEST_CASE("a sum whose accumulators outlive those steps is not left to the last block") {
+  Fusion fusion;
+  const TensorView x = copy(fusion.input("x", f32, {3, 2, 4}));
+  fusion.output(sum(sum(x, {2}), {1}));
+  if (GENERATE(false, true)) fusion.output(x - max(x, {2}, true));
+  SECTION("its steps cross threads together") {
+    parallelizeAllLike(x.parallelize(1, TIDx).parallelize(2, BIDx));
+    inlineAllAt(x, 1, true);
+  }
+  SECTION("it has a loop of one step outside them") {
+    propagateTransforms(x.split(1, 2).reorder({{1, 0}}));
+    parallelizeAllLike(x.parallelize(3, BIDx));
+    inlineAllAt(x, 2, true);
+  }
+  CHECK(kernelOf(fusion, {3, 2, 4}).cooperative);
+  CHECK_THAT(fusion, MatchesReference({noise({3, 2, 4})}));
+}
+
 TEST_CASE("a reduction across threads or blocks may have no results") {
   const bool isGrouped = GENERATE(false, true);
   Fusion fusion;

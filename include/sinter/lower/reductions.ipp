@@ -337,15 +337,12 @@ SINTER_DECL std::optional<std::vector<TensorId>> finishedInOneBlock(const Kernel
         return isBlock(type) && !part.graph[axis].isBroadcast() &&
                (spread.blocks[dimensionOf(type)] || part.graph[axis].isReduction());
       };
-      const auto spansSteps = [&](AxisId axis) {
-        const int place = indexOf(scope.nest, loops.classOf(axis));
-        return part.graph[axis].isReduction() && place >= 0 && place < depth &&
-               loops[axis].extent != 1;
-      };
+      const bool accumulatesOverSteps = part.definitionOf(consumer).kind == OpKind::Reduction &&
+                                        Scope(part, consumer).depth < depth;
       if (part.lastBlocks.contains(consumer) || sharedDepth(loops, tensor, consumer) < depth ||
           part.graph[consumer].circularStages > 0 ||
           std::ranges::any_of(part.graph[consumer].loop, needsOtherBlocks) ||
-          std::ranges::any_of(part.graph[consumer].loop, spansSteps)) {
+          accumulatesOverSteps) {
         return std::nullopt;
       }
       found.push_back(consumer);
