@@ -32,7 +32,8 @@ TEST_CASE("any index into an empty Local tensor is reported") {
   Fusion fusion;
   const TensorView table = fusion.input("x", f32, {0}) + 1;
   const TensorView y = gather(table, 0, fusion.input("places", DataType::Int32, {2}));
-  fusion.output(y.parallelize(0, TIDx));
+  const TensorView output = GENERATE(false, true) ? pad(y, 0, 1, 0) : y;
+  fusion.output(output.split(0, 2));
   const Device device = Device::preferred();
   const Executable run = compile(fusion, device);
   CHECK_THROWS_AS(run({noise({0}), Tensor::zeros(device, DataType::Int32, {2})})[0].toHost<float>(),

@@ -42,9 +42,15 @@ SINTER_DECL bool isInMemory(const Graph& graph, TensorId tensor) {
   return graph.isInput(tensor) || graph[tensor].memory != MemoryType::Local;
 }
 
+/// Every index into an empty table is a fault, whose check a trace would drop.
+SINTER_DECL bool looksUpNothing(const Graph& graph, TensorId tensor) {
+  const Operation& operation = graph[graph[tensor].definition];
+  return operation.kind == OpKind::View && operation.operands.back().isIndex &&
+         operation.operands[0].condition == 0;
+}
+
 SINTER_DECL bool needsRecomputing(const Graph& graph, const Operand& operand) {
-  // One that is never read stays, and with it the check of an index that must be out of range.
-  return operand.tensor && operand.condition != 0 && !isInMemory(graph, operand.tensor) &&
+  return operand.tensor && !isInMemory(graph, operand.tensor) &&
          !isPaired(graph, operand.tensor, operand.axes);
 }
 
@@ -65,10 +71,10 @@ SINTER_DECL TensorId addHelper(Graph& graph, TensorId view, DataType dtype) {
 SINTER_DECL void recompute(Graph& graph, TensorId view, int budget) {
   std::vector<Expr> extents;
   for (const AxisId axis : graph[view].root) extents.push_back(graph[axis].extent);
-  if (graph[view].root != graph[view].logical) return;
+  if (graph[view].root != graph[view].logical || looksUpNothing(graph, view)) return;
   const auto isLoaded = [&](TensorId tensor, const std::vector<Expr>& index) {
-    return tensor != view &&
-           (isInMemory(graph, tensor) || isPaired(graph, tensor, sourcesFor(graph, tensor, index)));
+    return tensor != view && (isInMemory(graph, tensor) || looksUpNothing(graph, tensor) ||
+                              isPaired(graph, tensor, sourcesFor(graph, tensor, index)));
   };
   Tracer tracer(graph, extents, nullptr, {.isLoaded = isLoaded, .mostSteps = budget});
   const std::optional<int> result = tracer.trace(view, indicesOf(extents));
