@@ -96,6 +96,19 @@ TEST_CASE("the search survives each way of failing, and finds the fastest right 
   CHECK(fs::is_empty(temporary.file("")));
 }
 
+TEST_CASE("of several candidates that beat the heuristic, the fastest wins") {
+  Tuned tuned;
+  tuneScripts({{"heuristic", "usleep(60000);"},
+               {"a", "usleep(40000);"},
+               plain,
+               {"b", "usleep(30000);"},
+               {"c", "usleep(20000);"}},
+              tuned, Device::emulator());
+  INFO(tuned.last());
+  CHECK(tuned.fates() == Fates(5, Measured));
+  CHECK(tuned.chosen() == "plain");
+}
+
 TEST_CASE("a worker that is only late stops when it is asked") {
   Tuned tuned;
   tuned.options.tuningOptions.stopSeconds = 60;

@@ -16,10 +16,10 @@ class RankExecutor;
 /// One rank's part of a sharded fusion. A copy is another handle.
 ///
 /// Its arguments and outputs are this rank's shards, with any strides. All ranks must make the same
-/// calls in the same order, with the same sizes, scalars and replicated tensors. The first call
-/// with some dynamic sizes plans anew, waits for the other ranks, and throws ArgumentError if
-/// theirs differ. A later one only queues kernels and collectives on `stream`, and can be captured
-/// in a CUDA graph.
+/// calls in the same order, with the same sizes, scalars and replicated tensors. A call whose
+/// dynamic sizes are not the last one's waits for the other ranks, throws ArgumentError if theirs
+/// differ, and plans if it has no plan for them. A call that repeats the last one only queues
+/// kernels and collectives on `stream`, and can be captured in a CUDA graph.
 class ShardedExecutable {
  public:
   /// All ranks construct it together. The mesh must have as many ranks as the communicator. Later

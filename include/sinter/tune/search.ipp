@@ -189,6 +189,7 @@ SINTER_DECL const Search::Entrant& Search::decide(std::vector<Entrant>& entrants
     }
     std::ranges::reverse(rivals);
   }
+  static_assert(searches::rounds >= searches::finalists, "the turns must leave one rival at most");
   const bool beaten = !rivals.empty() && beats(rivals[0]->times, heuristic.times, options_.margin);
   return beaten ? *rivals[0] : heuristic;
 }
