@@ -70,7 +70,7 @@ TEST_CASE("a split batch stays split through a gather and an attention's mask") 
   const TensorView indices = test.input(DataType::Int64, {4, 1}, 8);
   test.sizesAreDynamic = false;
   const TensorView q = test.input(bf16, {2, 2, 70, 16});
-  const TensorView mask = test.input(DataType::Bool, {2, 1, 70, 70});
+  TensorView mask = test.input(DataType::Bool, {2, 1, 70, 70});
   test.fusion.output(gather(table, 1, indices));
   test.fusion.output(attention(q, q, q, {.mask = [&](const ScorePosition&) { return mask; }}));
   for (const TensorView& input : test.fusion.inputs()) test.sharding.split(input, 0, "x");
